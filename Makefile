@@ -1,0 +1,5 @@
+BUILD ?= build
+NVCC ?= nvcc
+
+.DEFAULT_GOAL := all
+include kernels/kernels.mk
