@@ -1,0 +1,88 @@
+"""Where the build put things, and how to compile the C programs that tests drive."""
+
+import ctypes
+import fcntl
+import functools
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("BUILD_DIR", "build")
+LIBRARY = BUILD / "libtcshim.so"
+TEST_LIBRARY = BUILD / "libtcshim-test.so"
+
+CUBLAS_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tcshim"
+
+
+def _find_toolkit():
+    """As the Makefile does, for runs of pytest that it did not start."""
+    if os.environ.get("CUDA_HOME"):
+        return Path(os.environ["CUDA_HOME"])
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    return Path(nvcc).resolve().parent.parent if nvcc else BUILD / "cuda/nvidia/cu13"
+
+
+CUDA_HOME = _find_toolkit()
+NVCC = CUDA_HOME / "bin/nvcc"
+
+
+def cublas_dir(major):
+    """The folder of the real cuBLAS 11, 12 or 13, as .ci/install-cublas leaves it."""
+    folder = CUBLAS_CACHE / f"cublas-{major}/lib"
+    if not (folder / f"libcublas.so.{major}").exists():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"cuBLAS {major} is not in {folder}: .ci/install-cublas puts it there")
+    return folder
+
+
+@functools.cache
+def has_gpu():
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return (
+        driver.cuInit(0) == 0
+        and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
+        and count.value > 0
+    )
+
+
+def compile_c(name, sources, flags=()):
+    """Builds BUILD/tests/`name` with cc. Paths are absolute or relative to ROOT."""
+    compiler = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11", "-O2", "-g"]
+    return _build(name, [*compiler, "-D_GNU_SOURCE", "-Wall", "-Wextra"], sources, flags)
+
+
+def compile_cuda(name, sources, flags=()):
+    """Likewise with nvcc."""
+    return _build(name, [NVCC, "-std=c++17", "-O2"], sources, flags)
+
+
+def _build(name, compiler, sources, flags):
+    output = BUILD / "tests" / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    sources = [ROOT / source for source in sources]
+    command = [str(word) for word in (*compiler, "-o", output, *sources, *flags)]
+    folders = {ROOT / "shim", ROOT / "kernels", ROOT / "include", *(s.parent for s in sources)}
+    headers = [h for folder in folders for kind in ("*.h", "*.cuh") for h in folder.glob(kind)]
+    newest_input = max(path.stat().st_mtime_ns for path in sources + headers)
+
+    # The file holds the last command that worked. Its lock makes parallel workers build once.
+    with open(f"{output}.command", "a+") as record:
+        fcntl.flock(record, fcntl.LOCK_EX)
+        record.seek(0)
+        fresh = output.exists() and output.stat().st_mtime_ns > newest_input
+        if not fresh or record.read() != shlex.join(command):
+            record.truncate(0)
+            result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+            if result.returncode != 0:
+                pytest.fail(f"{shlex.join(command)}\n{result.stderr}", pytrace=False)
+            record.write(shlex.join(command))
+    return output
