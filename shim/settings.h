@@ -1,4 +1,4 @@
-/* The TCSHIM_ environment variables, read once, on first use. */
+/* The TCSHIM_ environment variables, read once, on first use. Setuid programs ignore them. */
 #pragma once
 
 #include "device.h"
@@ -9,14 +9,20 @@
 enum mode { MODE_AUTO, MODE_FAST, MODE_FORCE, MODE_NATIVE };
 enum log_level { LOG_OFF, LOG_ROUTE, LOG_CALL };
 
+enum { MAX_SETTINGS_WARNINGS = 8 };
+
 struct settings {
     enum mode mode;
     enum log_level log;
     const char *log_file; /* null: stderr */
-    const char *rules;
+    const char *rules;    /* never null */
     bool hook_dlsym;
     size_t scratch_bytes;
     enum family family; /* TCSHIM_ARCH, in the test library alone; else FAMILY_NONE */
+
+    /* Kept for the log to print at the first GEMM call: a process that makes none stays silent. */
+    int warning_count;
+    char warnings[MAX_SETTINGS_WARNINGS][320];
 };
 
 const struct settings *settings(void);
