@@ -9,9 +9,33 @@ MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules
 .DELETE_ON_ERROR:
 .PHONY: all examples demo test lint format clean help
 
+# `make clean all` and `make format lint` mean one after the other.
 ifneq ($(filter clean format,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
+
+define HELP
+make            the library and the tcshim command, in $(BUILD)/
+make demo       run two plain cuBLAS programs without the shim, and then with it
+make test       run the tests; those that need a GPU are skipped without one
+make examples   build the programs in examples/
+make lint       check the layout and run the static checkers
+make format     lay out the sources
+make clean      remove $(BUILD)/
+
+BUILD=DIR       where everything goes
+CUDA_HOME=DIR   the CUDA toolkit; with none installed, NVIDIA's wheels are fetched
+PYTHON=python3  test with this Python and its packages, in place of a new virtual environment
+TESTS=...       arguments for pytest, such as TESTS='-m gpu'
+endef
+
+all: $(BUILD)/libtcshim.so $(BUILD)/tcshim
+
+help:
+	@$(info $(HELP)):
+
+clean:
+	rm -rf $(BUILD)
 
 # ---- The CUDA toolkit: the installed one, or else NVIDIA's wheels ----
 
@@ -37,7 +61,7 @@ NVCC ?= $(CUDA_HOME)/bin/nvcc
 
 include kernels/kernels.mk
 
-# ---- The libraries ----
+# ---- The libraries and the command ----
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(filter true,$(CI)),-Werror)
@@ -49,30 +73,79 @@ LINK = $(CC) -shared -pthread -Wl,--version-script=shim/exports.map -Wl,-soname,
     -Wl,-z,defs,-z,noexecstack,-z,nodelete,-z,relro $(CFLAGS) $(LDFLAGS)
 
 SOURCES := $(wildcard shim/*.c shim/*.S)
-OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim/%.o)
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 TEST_OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim-test/%.o)
-
-all: $(BUILD)/libtcshim.so
+TOOL_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(wildcard tools/*.c))
+SHARED_WITH_TOOL := $(filter $(addprefix $(BUILD)/shim/,problem% driver.% loader.%),$(OBJECTS))
 
 $(BUILD)/libtcshim.so: $(OBJECTS) $(KERNEL_OBJECT)
 $(BUILD)/libtcshim-test.so: $(TEST_OBJECTS) $(TEST_KERNEL_OBJECT)
 $(BUILD)/libtcshim.so $(BUILD)/libtcshim-test.so: shim/exports.map
 	$(LINK) -o $@ $(filter %.o,$^) -ldl $(LDLIBS)
 
-$(BUILD)/shim/%.o: shim/% Makefile
+$(BUILD)/tcshim: $(TOOL_OBJECTS) $(SHARED_WITH_TOOL)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -lm $(LDLIBS)
+
+$(OBJECTS) $(TOOL_OBJECTS): $(BUILD)/%.o: % Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/shim-test/%.o: shim/% Makefile
+$(TEST_OBJECTS): $(BUILD)/shim-test/%.o: shim/% Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -DTCSHIM_TESTING -c -o $@ $<
 
--include $(OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d)
+-include $(patsubst %.o,%.d,$(OBJECTS) $(TEST_OBJECTS) $(TOOL_OBJECTS))
 
-# ---- Tests ----
+# ---- Examples and benchmarks: ordinary cuBLAS programs ----
+
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+DEMOS := $(BUILD)/examples/int8_odd_size $(BUILD)/examples/fp16_long_sum
+
+examples: $(EXAMPLES)
+
+$(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: %.c $(wildcard examples/*.h include/*.h) Makefile | $(TOOLKIT)
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -D_GNU_SOURCE -Iinclude $(addprefix -Xcompiler=,$(WARNINGS)) -o $@ $< \
+	    -lcublas -lcublasLt -Xlinker=-rpath=$(CUDA_HOME)/lib64
+
+demo: $(BUILD)/libtcshim.so $(DEMOS)
+	@examples/demo.sh $^
+
+# ---- Tests and checks ----
 
 $(VENV)/bin/pip:
 	python3 -m venv $(VENV)
 
-clean:
-	rm -rf $(BUILD)
+$(VENV)/test-packages: tests/requirements.txt
+$(VENV)/lint-packages: .ci/requirements.txt tests/requirements.txt
+$(VENV)/test-packages $(VENV)/lint-packages: | $(VENV)/bin/pip
+	flock $(VENV) $(VENV)/bin/pip install --quiet $(addprefix -r ,$^)
+	touch $@
+
+# A Python that the user names brings its own packages.
+packages_for = $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/$(1)-packages)
+
+test: all $(BUILD)/libtcshim-test.so $(EXAMPLES) $(BENCHMARKS) $(call packages_for,test)
+	BUILD_DIR=$(BUILD) CUDA_HOME=$(CUDA_HOME) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(TESTS)
+
+FOLDERS := $(wildcard bench examples include kernels shim tests tools)
+C_FILES := $(sort $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+PYTHON_SOURCES := $(shell find $(filter-out tests,$(FOLDERS)) -name '*.py')
+TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+.PHONY: $(TIDY)
+
+lint: $(TIDY) $(call packages_for,lint)
+	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m ruff format --check --quiet
+	$(PYTHON) -m ruff check --quiet
+	$(PYTHON) -m mypy $(PYTHON_SOURCES)
+
+$(TIDY): tidy/%: | $(TOOLKIT)
+	clang-tidy --quiet $* -- $(HOST_FLAGS) -DTCSHIM_TESTING -iquote shim -Iinclude \
+	    -isystem $(CUDA_HOME)/include -fno-caret-diagnostics
+
+format: $(call packages_for,lint)
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff check --quiet --select I --fix
+	$(PYTHON) -m ruff format --quiet
