@@ -76,7 +76,8 @@ SOURCES := $(wildcard shim/*.c shim/*.S)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 TEST_OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim-test/%.o)
 TOOL_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(wildcard tools/*.c))
-SHARED_WITH_TOOL := $(filter $(addprefix $(BUILD)/shim/,problem% driver.% loader.%),$(OBJECTS))
+SHARED_WITH_TOOL := $(filter $(addprefix $(BUILD)/shim/,problem% driver.% loader.% ab_values.%), \
+    $(OBJECTS))
 
 $(BUILD)/libtcshim.so: $(OBJECTS) $(KERNEL_OBJECT)
 $(BUILD)/libtcshim-test.so: $(TEST_OBJECTS) $(TEST_KERNEL_OBJECT)
@@ -84,7 +85,7 @@ $(BUILD)/libtcshim.so $(BUILD)/libtcshim-test.so: shim/exports.map
 	$(LINK) -o $@ $(filter %.o,$^) -ldl $(LDLIBS)
 
 $(BUILD)/tcshim: $(TOOL_OBJECTS) $(SHARED_WITH_TOOL)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -lm $(LDLIBS)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl $(LDLIBS)
 
 $(OBJECTS) $(TOOL_OBJECTS): $(BUILD)/%.o: % Makefile
 	@mkdir -p $(@D)
@@ -130,7 +131,7 @@ test: all $(BUILD)/libtcshim-test.so $(EXAMPLES) $(BENCHMARKS) $(call packages_f
 	BUILD_DIR=$(BUILD) CUDA_HOME=$(CUDA_HOME) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(TESTS)
 
 FOLDERS := $(wildcard bench examples include kernels shim tests tools)
-C_FILES := $(sort $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
+C_FILES := $(sort $(shell find $(FOLDERS) -type f | grep -E '\.(c|h|cpp|cu|cuh)$$'))
 PYTHON_SOURCES := $(shell find $(filter-out tests,$(FOLDERS)) -name '*.py')
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 .PHONY: $(TIDY)
