@@ -3,7 +3,7 @@
 
 #include "problem_check.h"
 
-enum { PROBLEM_LINE_BYTES = 1024 };
+enum { PROBLEM_LINE_BYTES = 2048 };
 
 /* Prints any problem, valid or not. Addresses appear only as their alignment. */
 void problem_print(const struct problem *problem, char line[PROBLEM_LINE_BYTES]);
@@ -11,6 +11,6 @@ void problem_print(const struct problem *problem, char line[PROBLEM_LINE_BYTES])
 /* The inverse. Each address comes back as a placeholder of that alignment, never to be read. */
 bool problem_parse(const char *line, struct problem *problem, struct objection *why);
 
-/* Equal for two calls that are the same problem for the log's purposes: they may differ in their
- * addresses, their streams, and host scalars other than 0 and 1. */
+/* Equal for two calls that are the same problem for the log's purposes: they may differ in
+ * addresses of equal alignment, their streams, and host scalars other than 0 and 1. */
 uint64_t problem_hash(const struct problem *problem);
