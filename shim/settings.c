@@ -20,7 +20,7 @@ static struct settings current = {
 };
 
 struct choices {
-    char text[160];
+    char text[200];
 };
 
 static void add_choice(struct choices *right, const char *prefix, const char *word) {
@@ -50,9 +50,19 @@ static void read_log(const char *value, struct choices *right) {
     current.log = choose(value, words, current.log, right);
 }
 
+static const char *const off_or_on[] = {"0", "1", NULL};
+
 static void read_dlsym(const char *value, struct choices *right) {
-    static const char *const words[] = {"0", "1", NULL};
-    current.hook_dlsym = choose(value, words, current.hook_dlsym, right);
+    current.hook_dlsym = choose(value, off_or_on, current.hook_dlsym, right);
+}
+
+static void read_ab(const char *value, struct choices *right) {
+    current.ab = choose(value, off_or_on, current.ab, right);
+}
+
+static void read_ab_dump(const char *value, struct choices *right) {
+    (void)right;
+    current.ab_dump = strdup(value);
 }
 
 static void read_log_file(const char *value, struct choices *right) {
@@ -91,8 +101,10 @@ static const struct variable {
     const char *name;
     void (*read)(const char *value, struct choices *right);
 } variables[] = {
-    {"MODE", read_mode},   {"LOG", read_log},     {"LOG_FILE", read_log_file},
-    {"RULES", read_rules}, {"DLSYM", read_dlsym}, {"SCRATCH_MB", read_scratch},
+    {"MODE", read_mode},         {"LOG", read_log},
+    {"LOG_FILE", read_log_file}, {"AB", read_ab},
+    {"AB_DUMP", read_ab_dump},   {"RULES", read_rules},
+    {"DLSYM", read_dlsym},       {"SCRATCH_MB", read_scratch},
 #ifdef TCSHIM_TESTING
     {"ARCH", read_arch},
 #endif

@@ -16,6 +16,8 @@ struct settings {
     enum log_level log;
     const char *log_file; /* null: stderr */
     const char *rules;    /* never null */
+    bool ab;
+    const char *ab_dump; /* a folder; null: save nothing */
     bool hook_dlsym;
     size_t scratch_bytes;
     enum family family; /* TCSHIM_ARCH, in the test library alone; else FAMILY_NONE */

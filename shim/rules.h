@@ -1,0 +1,64 @@
+/* The calls that we take without asking cuBLAS: those that it gets wrong, dies on or runs slowly.
+ * Refusals need no rule. This part depends on settings.h alone, so the tcshim command links it. */
+#pragma once
+
+#include "problem.h"
+#include "settings.h"
+
+#define CUBLAS_RELEASE(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+
+enum rule_kind {
+    RULE_WRONG, /* cuBLAS gives a wrong result, or fails on a valid call */
+    RULE_FATAL, /* cuBLAS may crash or hang, so A/B must not try it */
+    RULE_SLOW,  /* applies in fast mode only */
+};
+
+/* From `from` up to but not including `below`. A zero leaves that end open. */
+struct range {
+    int from, below;
+};
+
+typedef bool problem_test(const struct problem *problem);
+
+struct rule {
+    const char *name;
+    enum rule_kind kind;
+    struct range releases;     /* of cuBLAS, as CUBLAS_RELEASE() */
+    struct range capabilities; /* as in struct device */
+    bool lt_only;              /* the defect is not reached through cublasGemmEx and its kin */
+
+    /* A rule claims what passes both tests. `screens` runs on every call, so it is quick and reads
+     * only the outline: m, n, k, compute, scalar_type, epilogue, and of each of
+     * the four matrices its data, type, ld and op. Inputs of 8 bits or fewer add pointer_mode,
+     * alpha, beta, the scale modes of A and B and the scale pointer of C. */
+    problem_test *screens;
+    problem_test *confirms; /* sees the whole problem; may be null */
+
+    const char *reason;
+    const char *source;
+    bool reproduced;
+};
+
+/* In order of precedence. */
+extern const struct rule rules[];
+extern const int rule_count;
+
+struct circumstances {
+    enum mode mode;
+    int release;    /* of cuBLAS */
+    int capability; /* not read by rules_suspect() */
+    bool lt;        /* the call came through cuBLASLt */
+};
+
+/* Whether the rule is on, given these circumstances and TCSHIM_RULES. */
+bool rule_applies(const struct rule *rule, const struct circumstances *now);
+
+/* The first rule that applies and claims the problem, or null. The mode only decides whether speed
+ * rules count: in native mode this still says what is known to be wrong. */
+const struct rule *rule_claiming(const struct problem *problem, const struct circumstances *now);
+
+/* False if, on any GPU, no rule could claim a problem with this outline. */
+bool rules_suspect(const struct problem *outline, const struct circumstances *now);
+
+/* Calls `warn` with a message for each item of TCSHIM_RULES that means nothing. */
+void rules_check_setting(void (*warn)(const char *message));
