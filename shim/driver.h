@@ -45,6 +45,20 @@ struct driver_launch {
     unsigned attribute_count;
 };
 
+enum { DRIVER_MEMORY_UNIFIED = 4 };
+
+struct driver_copy_end {
+    size_t x, y, z, level;
+    int memory_type;
+    void *host, *address, *array, *reserved;
+    size_t pitch, height;
+};
+
+struct driver_copy {
+    struct driver_copy_end from, to;
+    size_t width, height, depth;
+};
+
 /* X(exported name, parameters). Each returns a CUresult. */
 #define FOR_EACH_REQUIRED_DRIVER_CALL(X)                                                           \
     X(cuDriverGetVersion, (int *version))                                                          \
@@ -77,6 +91,16 @@ struct driver_launch {
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \
     X(cuMemFreeAsync, (void *memory, void *stream))                                                \
+    /* 11.2 or older, for A/B and the command: all are there if the first is */                    \
+    X(cuMemAllocAsync, (void **memory, size_t bytes, void *stream))                                \
+    X(cuMemcpyAsync, (void *to, const void *from, size_t bytes, void *stream))                     \
+    X(cuMemcpy3DAsync_v2, (const struct driver_copy *copy, void *stream))                          \
+    X(cuStreamSynchronize, (void *stream))                                                         \
+    X(cuEventCreate, (void **event, unsigned flags))                                               \
+    X(cuEventRecord, (void *event, void *stream))                                                  \
+    X(cuEventElapsedTime, (float *milliseconds, void *start, void *end))                           \
+    X(cuEventDestroy_v2, (void *event))                                                            \
+    X(cuInit, (unsigned flags))                                                                    \
     /* 11.3 */                                                                                     \
     X(cuStreamGetCaptureInfo_v2, (void *stream, int *status, uint64_t *id, void **graph,           \
                                   const void **dependencies, size_t *dependency_count))            \

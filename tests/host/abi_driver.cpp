@@ -55,6 +55,15 @@ SAME_FIELD(driver_launch, stream, CUlaunchConfig, hStream);
 SAME_FIELD(driver_launch, attributes, CUlaunchConfig, attrs);
 SAME_FIELD(driver_launch, attribute_count, CUlaunchConfig, numAttrs);
 
+SAME_VALUE(DRIVER_MEMORY_UNIFIED, CU_MEMORYTYPE_UNIFIED);
+SAME_TYPE(driver_copy, CUDA_MEMCPY3D);
+SAME_FIELD(driver_copy, from.memory_type, CUDA_MEMCPY3D, srcMemoryType);
+SAME_FIELD(driver_copy, from.address, CUDA_MEMCPY3D, srcDevice);
+SAME_FIELD(driver_copy, from.pitch, CUDA_MEMCPY3D, srcPitch);
+SAME_FIELD(driver_copy, from.height, CUDA_MEMCPY3D, srcHeight);
+SAME_FIELD(driver_copy, to.address, CUDA_MEMCPY3D, dstDevice);
+SAME_FIELD(driver_copy, width, CUDA_MEMCPY3D, WidthInBytes);
+
 /* If cuda.h renamed a call, we would compare with one version and look up another. */
 #define EXPANDED(name) #name
 #define X(name, parameters)                                                                        \
