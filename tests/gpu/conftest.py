@@ -1,0 +1,23 @@
+import os
+
+# Each pytest process multiplies small matrices: a thread pool apiece only slows them all.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+
+from harness.runner import CONFIGURATIONS, Worker
+
+
+@pytest.fixture(scope="session")
+def workers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    workers = {name: Worker(name, folder) for name in CONFIGURATIONS}
+    yield workers
+    for worker in workers.values():
+        worker.stop()
+
+
+@pytest.fixture(params=["force", "sm86"])
+def ours(request, workers):
+    """Our kernels for this GPU, and then those for sm_86."""
+    return workers[request.param]
