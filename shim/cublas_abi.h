@@ -22,12 +22,23 @@ enum status {
 #undef X
 };
 
+/* Null for a value that is no status. */
+static inline const char *status_name(int status) {
+    switch (status) {
+#define X(NAME, value)                                                                             \
+    case STATUS_##NAME: return #NAME;
+        FOR_EACH_STATUS(X)
+#undef X
+    default: return NULL;
+    }
+}
+
 static inline bool is_refusal(int status) {
     return status == STATUS_INVALID_VALUE || status == STATUS_ARCH_MISMATCH ||
            status == STATUS_NOT_SUPPORTED;
 }
 
-enum { MATH_PEDANTIC = 2, MATH_TF32 = 3, MATH_BASE_MASK = 3 };
+enum { MATH_TENSOR_OP = 1, MATH_PEDANTIC = 2, MATH_TF32 = 3, MATH_BASE_MASK = 3 };
 
 enum gemm_algorithm {
     GEMM_DEFAULT = -1,

@@ -1,7 +1,7 @@
 /* The log: lines of "tcshim:" and key=value pairs, on stderr or in TCSHIM_LOG_FILE. */
 #pragma once
 
-enum { LOG_LINE_BYTES = 2048 };
+enum { LOG_LINE_BYTES = 4096 };
 
 /* Writes "tcshim: ", the text and a newline in one append, whatever TCSHIM_LOG says. What does not
  * fit is cut off. It raises no signal, and a failure goes unreported. */

@@ -28,9 +28,9 @@ struct rule {
     bool lt_only;              /* the defect is not reached through cublasGemmEx and its kin */
 
     /* A rule claims what passes both tests. `screens` runs on every call, so it is quick and reads
-     * only the outline: m, n, k, compute, scalar_type, epilogue, and of each of
-     * the four matrices its data, type, ld and op. Inputs of 8 bits or fewer add pointer_mode,
-     * alpha, beta, the scale modes of A and B and the scale pointer of C. */
+     * only the outline: m, n, k, compute, scalar_type, epilogue, and each matrix's data, type and
+     * ld. In cuBLASLt an A of 8 bits or fewer adds alpha, beta, the scale modes of A and B and the
+     * scale pointer of C, and the pointer mode. */
     problem_test *screens;
     problem_test *confirms; /* sees the whole problem; may be null */
 

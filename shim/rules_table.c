@@ -1,5 +1,6 @@
 /* Each rule's tests, and then the table. docs/rules.md says the same in words. */
 #include "cublas_abi.h"
+#include "problem_shape.h"
 #include "rules.h"
 
 /* ---- Vocabulary ---- */
@@ -20,14 +21,6 @@ static bool has_inputs(const struct problem *p, int type) {
     return p->a.type == type && p->b.type == type;
 }
 
-static bool has_bias_gradient(const struct problem *p) {
-    return p->epilogue & (EPILOGUE_BIT_BGRAD | EPILOGUE_BGRADA | EPILOGUE_BGRADB);
-}
-
-static bool may_read_c(const struct problem *p) {
-    return p->beta.device || p->beta.value != 0;
-}
-
 static bool has_row_order_output(const struct problem *p) {
     return p->d.order == ORDER_ROW;
 }
@@ -39,7 +32,7 @@ static bool has_128_blocks(struct scale scale) {
 }
 
 static bool has_unlike_scale_modes(const struct problem *p) {
-    return p->a.scale.mode != p->b.scale.mode &&
+    return p->a.scale.mode != p->b.scale.mode && type_bits(p->a.type) <= 8 &&
            !(has_128_blocks(p->a.scale) && has_128_blocks(p->b.scale));
 }
 
@@ -167,8 +160,8 @@ static bool has_fp8_epilogue(const struct problem *p) {
 
 static bool has_unusual_epilogue_type(const struct problem *p) {
     const bool odd_bias = p->epilogue & EPILOGUE_BIAS && p->bias.type != default_bias_type(p);
-    const bool odd_aux = p->epilogue & EPILOGUE_BIT_AUX && p->aux.type != TYPE_B1 &&
-                         !is_fp8(p->d.type) && p->aux.type != p->d.type;
+    const bool odd_aux =
+        has_aux(p) && p->aux.type != TYPE_B1 && !is_fp8(p->d.type) && p->aux.type != p->d.type;
     return odd_bias || odd_aux;
 }
 
@@ -182,12 +175,12 @@ static bool has_fp8_gelu_in_place(const struct problem *p) {
 }
 
 static bool has_bias_gradient_with_k_1(const struct problem *p) {
-    return has_bias_gradient(p) && p->k == 1;
+    return writes_bias(p) && p->k == 1;
 }
 
 static bool has_huge_bias_gradient(const struct problem *p) {
     const double m = p->m, n = p->n, k = p->k;
-    return has_bias_gradient(p) && (m * n > INT32_MAX || m * k > INT32_MAX || n * k > INT32_MAX);
+    return writes_bias(p) && (m * n > INT32_MAX || m * k > INT32_MAX || n * k > INT32_MAX);
 }
 
 /* ---- Slow calls ---- */
@@ -313,7 +306,7 @@ const struct rule rules[] = {
      .reason = "cuBLAS may be wrong on FP8 with GELU when C is D",
      .source = "CUDA 12.3 Update 1 release notes"},
     {"bgrad-row-order", RULE_WRONG, {0, V(12, 8, 0)}, .lt_only = true,
-     .screens = has_bias_gradient, .confirms = has_row_order_output,
+     .screens = writes_bias, .confirms = has_row_order_output,
      .reason = "cuBLAS may get a bias gradient wrong with a row-order output",
      .source = "NVIDIA 4910924"},
     {"bgrad-k-1", RULE_WRONG, {0, V(12, 3, 4)}, .lt_only = true,

@@ -65,6 +65,11 @@ static void read_ab_dump(const char *value, struct choices *right) {
     current.ab_dump = strdup(value);
 }
 
+static void read_ab_results(const char *value, struct choices *right) {
+    (void)right;
+    current.ab_results = strdup(value);
+}
+
 static void read_log_file(const char *value, struct choices *right) {
     (void)right;
     current.log_file = strdup(value);
@@ -101,10 +106,9 @@ static const struct variable {
     const char *name;
     void (*read)(const char *value, struct choices *right);
 } variables[] = {
-    {"MODE", read_mode},         {"LOG", read_log},
-    {"LOG_FILE", read_log_file}, {"AB", read_ab},
-    {"AB_DUMP", read_ab_dump},   {"RULES", read_rules},
-    {"DLSYM", read_dlsym},       {"SCRATCH_MB", read_scratch},
+    {"MODE", read_mode},   {"LOG", read_log},         {"LOG_FILE", read_log_file},
+    {"AB", read_ab},       {"AB_DUMP", read_ab_dump}, {"AB_RESULTS", read_ab_results},
+    {"RULES", read_rules}, {"DLSYM", read_dlsym},     {"SCRATCH_MB", read_scratch},
 #ifdef TCSHIM_TESTING
     {"ARCH", read_arch},
 #endif

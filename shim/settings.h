@@ -17,7 +17,8 @@ struct settings {
     const char *log_file; /* null: stderr */
     const char *rules;    /* never null */
     bool ab;
-    const char *ab_dump; /* a folder; null: save nothing */
+    const char *ab_dump;    /* a folder; null: save nothing */
+    const char *ab_results; /* a file for the verdicts, which the tcshim command reads; or null */
     bool hook_dlsym;
     size_t scratch_bytes;
     enum family family; /* TCSHIM_ARCH, in the test library alone; else FAMILY_NONE */

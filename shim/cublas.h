@@ -1,0 +1,40 @@
+/* One real libcublas or libcublasLt that the program has loaded. */
+#pragma once
+
+#include "entries.h"
+
+typedef int attribute_getter(const void *descriptor, int id, void *buffer, size_t bytes,
+                             size_t *written);
+
+enum { ATTRIBUTE_IDS = 64 };
+
+/* The attributes that this release gives one kind of descriptor, found by asking it. */
+struct attributes {
+    attribute_getter *get;
+    uint8_t bytes[ATTRIBUTE_IDS];     /* 0: there is no such attribute */
+    uint64_t defaults[ATTRIBUTE_IDS]; /* as in a new descriptor */
+};
+
+struct cublas {
+    void *handle;
+    const char *file;
+    int release; /* as CUBLAS_RELEASE() */
+    void *entries[ENTRY_COUNT];
+
+    /* libcublas alone */
+    int (*get_stream)(void *handle, void **stream);
+    int (*get_pointer_mode)(void *handle, int *mode);
+    int (*get_math_mode)(void *handle, int *mode);
+
+    /* libcublasLt alone */
+    struct attributes operation, layout;
+    attribute_getter *get_preference;
+    int (*create_preference)(void **preference);
+    int (*set_preference)(void *preference, int id, const void *buffer, size_t bytes);
+    int (*destroy_preference)(void *preference);
+};
+
+extern const char *const entry_names[ENTRY_COUNT];
+
+/* `handle` is from dlopen() and is never closed. Returns memory from malloc(), or null. */
+struct cublas *cublas_describe(void *handle, bool lt);

@@ -1,0 +1,63 @@
+#include "decode.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool object(struct objection *why, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why->text, sizeof why->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static double half_value(uint16_t bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double magnitude = exponent == 0    ? fraction * 0x1p-24
+                             : exponent != 31 ? (1024 + fraction) * 0x1p-25 * (1 << exponent)
+                             : fraction       ? NAN
+                                              : INFINITY;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static double host_value(const void *address, int type) {
+    union {
+        float f32;
+        int32_t i32;
+        uint16_t f16;
+    } value;
+    switch (type) {
+    case TYPE_F32: memcpy(&value, address, sizeof value.f32); return value.f32;
+    case TYPE_I32: memcpy(&value, address, sizeof value.i32); return value.i32;
+    case TYPE_F16: memcpy(&value, address, sizeof value.f16); return half_value(value.f16);
+    default: return 0; /* problem_check() turns the type down */
+    }
+}
+
+static bool read_host(struct scalar *scalar, const char *name, const void *address, int type,
+                      struct objection *why) {
+    if (!address)
+        return object(why, "%s is a null pointer", name);
+    scalar->value = host_value(address, type);
+    return true;
+}
+
+bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
+                    struct objection *why) {
+    const int type = problem->scalar_type;
+    switch (problem->pointer_mode) {
+    case POINTER_HOST:
+        return read_host(&problem->alpha, "alpha", alpha, type, why) &&
+               read_host(&problem->beta, "beta", beta, type, why);
+    case POINTER_ALPHA_VECTOR_BETA_HOST:
+        problem->alpha.device = alpha;
+        return read_host(&problem->beta, "beta", beta, type, why);
+    case POINTER_ALPHA_VECTOR_BETA_ZERO: problem->alpha.device = alpha; return true;
+    default:
+        problem->alpha.device = alpha;
+        problem->beta.device = beta;
+        return true;
+    }
+}

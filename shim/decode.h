@@ -1,0 +1,22 @@
+/* From a caller's arguments to a problem: the parts that both APIs share, and cuBLASLt's own. */
+#pragma once
+
+#include "cublas.h"
+#include "problem_check.h"
+
+/* Puts the reason in `why` and returns false. */
+__attribute__((format(printf, 2, 3))) bool object(struct objection *why, const char *format, ...);
+
+/* Reads alpha and beta as the problem's pointer mode and scalar type say. */
+bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
+                    struct objection *why);
+
+/* Both take a query as a matmul with no data, and then leave alpha at 1 and beta at 0. */
+
+/* The outline that rules.h describes. It is read on every call, so each getter counts. */
+void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
+                       struct problem *problem);
+
+/* The rest. */
+bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
+               struct problem *problem, struct objection *why);

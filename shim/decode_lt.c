@@ -1,0 +1,221 @@
+/* cuBLASLt's descriptors are opaque and may change between calls: we ask their own library, every
+ * time. */
+#include "decode.h"
+
+#include "problem_shape.h"
+
+#include <inttypes.h>
+
+#define BIT(id) (UINT64_C(1) << (id))
+#define BITS(first, last) (BIT((last) + 1) - BIT(first))
+
+/* The attributes that this file reads. Any other must have its default value. */
+static const uint64_t understood_in_operation =
+    BITS(MATMUL_COMPUTE_TYPE, MATMUL_TRANSB) | BITS(MATMUL_EPILOGUE, MATMUL_BIAS_POINTER) |
+    BITS(MATMUL_BIAS_BATCH_STRIDE, MATMUL_SM_COUNT_TARGET) |
+    BITS(MATMUL_A_SCALE_POINTER, MATMUL_BIAS_DATA_TYPE) |
+    BITS(MATMUL_A_SCALE_MODE, MATMUL_D_OUT_SCALE_MODE);
+static const uint64_t understood_in_layout =
+    BITS(LAYOUT_TYPE, LAYOUT_STRIDED_BATCH_OFFSET) | BIT(LAYOUT_BATCH_MODE);
+
+static const char *const operation_names[ATTRIBUTE_IDS] = {
+#define NAME(id) [MATMUL_##id] = #id
+    NAME(TRANSC),
+    NAME(FILL_MODE),
+    NAME(ATOMIC_SYNC_NUM_CHUNKS_D_ROWS),
+    NAME(ATOMIC_SYNC_NUM_CHUNKS_D_COLS),
+    NAME(ATOMIC_SYNC_IN_COUNTERS_POINTER),
+    NAME(ATOMIC_SYNC_OUT_COUNTERS_POINTER),
+    NAME(ALPHA_BATCH_STRIDE),
+    NAME(BETA_BATCH_STRIDE),
+#undef NAME
+};
+static const char *const layout_names[ATTRIBUTE_IDS] = {[LAYOUT_PLANE_OFFSET] = "PLANE_OFFSET"};
+
+struct descriptor {
+    const struct attributes *attributes;
+    const void *address;
+};
+
+/* Leaves `field` alone if the release, or a descriptor made with older headers, lacks the id. */
+static void get(struct descriptor from, int id, void *field, size_t bytes) {
+    size_t written;
+    if (from.address && from.attributes->bytes[id] == bytes)
+        from.attributes->get(from.address, id, field, bytes, &written);
+}
+#define GET(from, id, field) get(from, id, &(field), sizeof(__typeof__(field)))
+
+struct descriptors {
+    struct descriptor operation, a, b, c, d;
+};
+
+static struct descriptors descriptors_of(const struct cublas *library,
+                                         const struct matmul_arguments *in) {
+    return (struct descriptors){
+        .operation = {&library->operation, in->operation},
+        .a = {&library->layout, in->a_layout},
+        .b = {&library->layout, in->b_layout},
+        .c = {&library->layout, in->c_layout ? in->c_layout : in->d_layout},
+        .d = {&library->layout, in->d_layout},
+    };
+}
+
+/* ---- The outline ---- */
+
+static void outline_matrix(struct descriptor layout, void *data, struct matrix *matrix) {
+    matrix->data = data;
+    GET(layout, LAYOUT_TYPE, matrix->type);
+    GET(layout, LAYOUT_LD, matrix->ld);
+}
+
+/* The part of the outline that only narrow inputs have. */
+static bool read_factors(struct descriptor operation, const struct matmul_arguments *in,
+                         struct problem *p, struct objection *why) {
+    GET(operation, MATMUL_POINTER_MODE, p->pointer_mode);
+    GET(operation, MATMUL_A_SCALE_MODE, p->a.scale.mode);
+    GET(operation, MATMUL_B_SCALE_MODE, p->b.scale.mode);
+    GET(operation, MATMUL_C_SCALE_POINTER, p->c.scale.data);
+    return decode_scalars(p, in->alpha, in->beta, why);
+}
+
+void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
+                       struct problem *p) {
+    const struct descriptors from = descriptors_of(library, in);
+    p->m = p->n = p->k = -1; /* what a missing descriptor leaves */
+    GET(from.operation, MATMUL_COMPUTE_TYPE, p->compute);
+    GET(from.operation, MATMUL_SCALE_TYPE, p->scalar_type);
+    GET(from.operation, MATMUL_EPILOGUE, p->epilogue);
+    GET(from.operation, MATMUL_TRANSA, p->a.op);
+    GET(from.d, LAYOUT_ROWS, p->m);
+    GET(from.d, LAYOUT_COLS, p->n);
+    GET(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);
+    outline_matrix(from.a, in->a, &p->a);
+    outline_matrix(from.b, in->b, &p->b);
+    outline_matrix(from.d, in->d, &p->d);
+    if (from.c.address == from.d.address)
+        p->c = (struct matrix){.data = in->c, .type = p->d.type, .ld = p->d.ld};
+    else
+        outline_matrix(from.c, in->c, &p->c);
+
+    struct objection unused;
+    if (type_bits(p->a.type) <= 8)
+        read_factors(from.operation, in, p, &unused);
+}
+
+/* ---- The rest ---- */
+
+static bool has_only_understood(struct descriptor from, const char *owner, uint64_t understood,
+                                const char *const names[], struct objection *why) {
+    for (int id = 0; id < ATTRIBUTE_IDS; id++) {
+        if (understood & BIT(id) || !from.attributes->bytes[id])
+            continue;
+        uint64_t value = from.attributes->defaults[id];
+        get(from, id, &value, from.attributes->bytes[id]);
+        if (value != from.attributes->defaults[id])
+            return names[id]
+                       ? object(why, "%s sets %s, which we do not implement", owner, names[id])
+                       : object(why, "%s sets attribute %d, which we do not implement", owner, id);
+    }
+    return true;
+}
+
+static void read_layout(struct descriptor layout, struct matrix *matrix) {
+    GET(layout, LAYOUT_ORDER, matrix->order);
+    GET(layout, LAYOUT_STRIDED_BATCH_OFFSET, matrix->stride);
+    GET(layout, LAYOUT_BATCH_MODE, matrix->batch_mode);
+}
+
+/* `rows` and `columns` are those of op(matrix). */
+static bool layout_fits(struct descriptor layout, const char *name, const struct matrix *matrix,
+                        int64_t rows, int64_t columns, int64_t batch, struct objection *why) {
+    if (!layout.address)
+        return object(why, "the layout of %s is a null pointer", name);
+    if (matrix->batch_mode > BATCH_POINTER_ARRAY)
+        return object(why, "%s has batch mode %d, which we do not implement", name,
+                      matrix->batch_mode);
+    int64_t its_rows = 0, its_columns = 0;
+    int32_t its_batch = 1;
+    GET(layout, matrix->op == OP_N ? LAYOUT_ROWS : LAYOUT_COLS, its_rows);
+    GET(layout, matrix->op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, its_columns);
+    GET(layout, LAYOUT_BATCH_COUNT, its_batch);
+    if (its_rows != rows || its_columns != columns)
+        return object(why, "op(%s) is %" PRId64 " x %" PRId64 ", not %" PRId64 " x %" PRId64, name,
+                      its_rows, its_columns, rows, columns);
+    if (its_batch != batch)
+        return object(why, "%s has a batch count of %d, but D has %" PRId64, name, its_batch,
+                      batch);
+    return has_only_understood(layout, name, understood_in_layout, layout_names, why);
+}
+
+static void read_scales(struct descriptor operation, struct problem *p) {
+    GET(operation, MATMUL_A_SCALE_POINTER, p->a.scale.data);
+    GET(operation, MATMUL_B_SCALE_POINTER, p->b.scale.data);
+    GET(operation, MATMUL_C_SCALE_MODE, p->c.scale.mode);
+    GET(operation, MATMUL_D_SCALE_POINTER, p->d.scale.data);
+    GET(operation, MATMUL_D_SCALE_MODE, p->d.scale.mode);
+    GET(operation, MATMUL_D_OUT_SCALE_POINTER, p->d_out_scale.data);
+    GET(operation, MATMUL_D_OUT_SCALE_MODE, p->d_out_scale.mode);
+    GET(operation, MATMUL_AUX_SCALE_POINTER, p->aux.scale.data);
+    GET(operation, MATMUL_AUX_SCALE_MODE, p->aux.scale.mode);
+    GET(operation, MATMUL_AMAX_D_POINTER, p->d_amax);
+    GET(operation, MATMUL_AUX_AMAX_POINTER, p->aux_amax);
+}
+
+static int32_t type_or(struct descriptor operation, int id, int32_t otherwise) {
+    int32_t type = TYPE_UNSET;
+    GET(operation, id, type);
+    return type == TYPE_UNSET ? otherwise : type;
+}
+
+static void read_epilogue(struct descriptor operation, struct problem *p) {
+    if (p->epilogue & EPILOGUE_BIAS || writes_bias(p)) {
+        GET(operation, MATMUL_BIAS_POINTER, p->bias.data);
+        GET(operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
+        p->bias.type = type_or(operation, MATMUL_BIAS_DATA_TYPE, default_bias_type(p));
+    }
+    if (has_aux(p)) {
+        GET(operation, MATMUL_AUX_POINTER, p->aux.data);
+        GET(operation, MATMUL_AUX_LD, p->aux.ld);
+        GET(operation, MATMUL_AUX_BATCH_STRIDE, p->aux.stride);
+        const bool is_mask = p->epilogue & (EPILOGUE_RELU | EPILOGUE_BIT_DRELU);
+        p->aux.type = is_mask ? TYPE_B1 : type_or(operation, MATMUL_AUX_DATA_TYPE, p->d.type);
+    }
+}
+
+bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
+               struct problem *p, struct objection *why) {
+    const struct descriptors from = descriptors_of(library, in);
+    const bool has_scalars = read_factors(from.operation, in, p, why);
+    if (!has_data)
+        p->alpha.value = 1;
+    /* Outside the vector modes the stride means nothing, and some callers put a dummy there. */
+    if (p->pointer_mode >= POINTER_DEVICE_VECTOR)
+        GET(from.operation, MATMUL_ALPHA_VECTOR_BATCH_STRIDE, p->alpha.batch_stride);
+
+    int8_t fast_accumulation = 0;
+    int32_t batch = 1;
+    GET(from.operation, MATMUL_TRANSB, p->b.op);
+    GET(from.operation, MATMUL_SM_COUNT_TARGET, p->sm_count_target);
+    GET(from.operation, MATMUL_FAST_ACCUM, fast_accumulation);
+    GET(from.d, LAYOUT_BATCH_COUNT, batch);
+    p->fast_accumulation = fast_accumulation;
+    p->batch = batch;
+    read_layout(from.a, &p->a);
+    read_layout(from.b, &p->b);
+    read_layout(from.c, &p->c);
+    read_layout(from.d, &p->d);
+    read_scales(from.operation, p);
+    read_epilogue(from.operation, p);
+    p->workspace = in->workspace;
+    p->workspace_bytes = in->workspace || !has_data ? in->workspace_bytes : 0;
+    p->stream = in->stream;
+
+    if (!in->handle || !in->operation)
+        return object(why, "the %s is a null pointer", in->handle ? "operation" : "handle");
+    return (has_scalars || !has_data) && layout_fits(from.d, "D", &p->d, p->m, p->n, batch, why) &&
+           layout_fits(from.a, "A", &p->a, p->m, p->k, batch, why) &&
+           layout_fits(from.b, "B", &p->b, p->k, p->n, batch, why) &&
+           layout_fits(from.c, "C", &p->c, p->m, p->n, batch, why) &&
+           has_only_understood(from.operation, "the operation", understood_in_operation,
+                               operation_names, why);
+}

@@ -1,0 +1,88 @@
+/* cublasGemmEx and its kin. */
+#include "decode.h"
+#include "route.h"
+
+static int32_t scalar_type_of(const struct gemm_arguments *in) {
+    switch (in->compute) {
+    case COMPUTE_16F:
+    case COMPUTE_16F_PEDANTIC: return TYPE_F16;
+    case COMPUTE_32I:
+    case COMPUTE_32I_PEDANTIC:
+    case COMPUTE_XOR_POPC:
+    case COMPUTE_AND_POPC: return TYPE_I32;
+    case COMPUTE_32F:
+    case COMPUTE_32F_PEDANTIC:
+    case COMPUTE_32F_FAST_16F:
+    case COMPUTE_32F_FAST_16BF:
+    case COMPUTE_32F_FAST_TF32: return TYPE_F32;
+    default: return TYPE_UNSET;
+    }
+}
+
+static int32_t compute_in_math_mode(const struct gemm_arguments *in, int math_mode) {
+    const int mode = math_mode & MATH_BASE_MASK;
+    if (mode == MATH_PEDANTIC && in->compute_is_implied)
+        return in->compute == COMPUTE_16F ? COMPUTE_16F_PEDANTIC : COMPUTE_32F_PEDANTIC;
+    if (in->compute != COMPUTE_32F || in->a_type != TYPE_F32)
+        return in->compute;
+    return mode == MATH_TF32        ? COMPUTE_32F_FAST_TF32
+           : mode == MATH_TENSOR_OP ? COMPUTE_32F_FAST_16F
+                                    : COMPUTE_32F;
+}
+
+static bool leaves_algorithm_open(const struct gemm_arguments *in) {
+    return in->compute_is_implied || in->algorithm == GEMM_DEFAULT ||
+           in->algorithm == GEMM_DEFAULT_TENSOR_OP || in->algorithm == GEMM_AUTOTUNE;
+}
+
+static bool names_an_algorithm(int algorithm) {
+    return (algorithm > GEMM_DEFAULT && algorithm <= GEMM_ALGO23) ||
+           (algorithm > GEMM_DEFAULT_TENSOR_OP && algorithm <= GEMM_ALGO15_TENSOR_OP);
+}
+
+static bool decode(struct call *call, struct objection *why) {
+    const struct gemm_arguments *in = call->arguments;
+    const struct cublas *library = call->target->library;
+    struct problem *problem = &call->problem;
+    int math_mode;
+    if (!in->handle || library->get_stream(in->handle, &problem->stream) != STATUS_SUCCESS ||
+        library->get_pointer_mode(in->handle, &problem->pointer_mode) != STATUS_SUCCESS ||
+        library->get_math_mode(in->handle, &math_mode) != STATUS_SUCCESS)
+        return object(why, "the handle is not initialised");
+    problem->compute = compute_in_math_mode(in, math_mode);
+
+    if (!decode_scalars(problem, in->alpha, in->beta, why))
+        return false;
+    if (!leaves_algorithm_open(in) && !names_an_algorithm(in->algorithm))
+        return object(why, "algo is %d, which is no cublasGemmAlgo_t", in->algorithm);
+    return true;
+}
+
+static int forward(struct call *call) {
+    return call_target(call->target, call->arguments);
+}
+
+/* There is no asking cuBLAS, but from capability 8.0 on the choice has no effect. */
+static bool has_other_algorithm(struct call *call, const struct device *device) {
+    return !leaves_algorithm_open(call->arguments) && device && device->capability < 80;
+}
+
+int enter_gemm(const struct target *target, const struct gemm_arguments *in) {
+    static const struct call_methods methods = {
+        .decode = decode, .forward = forward, .has_other_algorithm = has_other_algorithm};
+    struct call call = {.methods = &methods, .target = target, .arguments = in};
+    struct problem *p = &call.problem;
+    p->m = in->m;
+    p->n = in->n;
+    p->k = in->k;
+    p->batch = in->batch;
+    p->a = (struct matrix){in->a, in->lda, in->a_stride, in->a_type, .op = in->transa};
+    p->b = (struct matrix){in->b, in->ldb, in->b_stride, in->b_type, .op = in->transb};
+    p->c = (struct matrix){in->c, in->ldc, in->c_stride, in->c_type, .op = OP_N};
+    p->a.batch_mode = p->b.batch_mode = p->c.batch_mode = in->batch_mode;
+    p->d = p->c;
+    p->compute = in->compute;
+    p->scalar_type = scalar_type_of(in);
+    p->epilogue = EPILOGUE_DEFAULT;
+    return route(&call);
+}
