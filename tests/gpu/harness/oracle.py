@@ -13,6 +13,8 @@ from .gemm import BYTE_SCALES
 from .memory import round_up
 
 FP32_ROUNDING = 2.0**-21  # a few operations' worth
+FP64_ROUNDING = 2.0**-40  # the oracle's own
+FP32_UNDERFLOW = 2.0**-120
 TANH_ERROR = 2.0**-11  # of the GPU's tanh instruction
 
 
@@ -26,7 +28,7 @@ def sum_slack(case):
         return 2.0**-8
     in_blocks = {case.a_scale, case.b_scale} - {"", "scalar", "outer", "per_batch"}
     is_exact = formats.is_integer(case.a) and formats.is_integer(case.b) and not in_blocks
-    return 0 if is_exact else 2.0**-11
+    return FP64_ROUNDING if is_exact else 2.0**-11
 
 
 def gelu_tanh(x):
@@ -74,9 +76,8 @@ def before_activation(gemm, rounding):
     a, b = gemm.a * gemm.a_scale, gemm.b * gemm.b_scale
     sums, addend = times(gemm.alpha, product(a, b)), times(gemm.beta, gemm.c * gemm.c_scale)
     error = rounding * (np.abs(sums) + np.abs(addend) + np.abs(gemm.bias))
-    if sum_slack(gemm.case):
-        typical = times(np.abs(gemm.alpha), np.sqrt(product(a * a, b * b)))
-        error = error + sum_slack(gemm.case) * typical
+    sum_error = sum_slack(gemm.case) * np.sqrt(product(a * a, b * b)) + FP32_UNDERFLOW
+    error = error + times(np.abs(gemm.alpha), sum_error)
     return sums + addend + gemm.bias, 0 * error if gemm.case.exact else error
 
 
