@@ -91,8 +91,8 @@ static const struct field fields[] = {
 enum { FIELD_COUNT = sizeof fields / sizeof fields[0] };
 
 /* What the log says about a call, beside the problem. */
-static const char *const log_keys[] = {"path",   "entry",   "call", "kernel", "arch",
-                                       "status", "refusal", "rule", "reason", "note"};
+static const char *const log_keys[] = {"path",    "call", "kernel", "arch", "status",
+                                       "refusal", "rule", "reason", "note"};
 
 static double real_of(const struct problem *problem, const struct field *field) {
     return *(const double *)((const char *)problem + field->offset);
