@@ -169,8 +169,8 @@ bool ab_report(const struct ab_record *record, uint64_t problem_id) {
     const bool is_news = add_to_table(record, problem_id);
     pthread_mutex_unlock(&table.lock);
 
-    if (is_news && secure_getenv("TCSHIM_AB_RESULTS"))
-        append_to_results(record, secure_getenv("TCSHIM_AB_RESULTS"));
+    if (is_news && settings()->ab_results)
+        append_to_results(record, settings()->ab_results);
     if (is_news && is_disagreement(record->verdict) && settings()->log != LOG_OFF)
         log_disagreement(record);
     return is_news;

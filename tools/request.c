@@ -1,0 +1,62 @@
+#include "request.h"
+
+#include "../shim/problem_line.h"
+#include "client.h"
+
+#include <stdio.h>
+
+static const char mark[] = "tcshim: ", call_key[] = "call=";
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool holds_problem(const char *line) {
+    const char *marked = strstr(line, mark);
+    if (marked)
+        return strstr(marked, " m=") || strstr(marked, " lda=");
+    return starts_with(line, "call=cublas") || (starts_with(line, "m=") && strstr(line, " a="));
+}
+
+/* cublasGemmEx would drop the rest of the line without a word. */
+static bool fits_gemm(const struct problem *p) {
+    const struct matrix *const matrices[] = {&p->a, &p->b, &p->c, &p->d};
+    for (size_t i = 0; i < sizeof matrices / sizeof matrices[0]; i++) {
+        const struct matrix *x = matrices[i];
+        if (x->order != ORDER_COL || x->scale.data || x->scale.mode != SCALE_SCALAR ||
+            x->batch_mode != p->d.batch_mode)
+            return false;
+    }
+    return p->epilogue == EPILOGUE_DEFAULT && p->pointer_mode <= POINTER_DEVICE && !p->d_amax &&
+           !p->d_out_scale.data && p->c.type == p->d.type && p->c.ld == p->d.ld;
+}
+
+bool request_parse(char *line, struct request *request, struct objection *why) {
+    char *marked = strstr(line, mark);
+    char *pairs = marked ? marked + strlen(mark) : line;
+    char *call = strstr(pairs, call_key);
+    *request = (struct request){.call = "cublasLtMatmul"};
+    if (call) {
+        if (starts_with(pairs, "A/B")) /* a row of its table has other columns first */
+            pairs = call;
+        const size_t length = strcspn(call, " \t\r\n");
+        snprintf(request->call, sizeof request->call, "%.*s", (int)(length - strlen(call_key)),
+                 call + strlen(call_key));
+        memset(call, ' ', length);
+    }
+    if (!problem_parse(pairs, &request->problem, why))
+        return false;
+
+    const bool is_gemm = starts_with(request->call, "cublas") && strcasestr(request->call, "gemm");
+    if (starts_with(request->call, "cublasLtMatmul") || (is_gemm && fits_gemm(&request->problem)))
+        return true;
+    snprintf(why->text, sizeof why->text, "'%s' %s", request->call,
+             is_gemm ? "cannot make this call: it needs cublasLtMatmul" : "is no GEMM entry point");
+    return false;
+}
+
+bool request_can_run(const struct request *request, struct objection *why) {
+    const bool has_data =
+        !is_lt_call(request->call) || strcmp(request->call, "cublasLtMatmul") == 0;
+    return problem_check(&request->problem, has_data, why) == VERDICT_VALID;
+}
