@@ -76,15 +76,14 @@ SOURCES := $(wildcard shim/*.c shim/*.S)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 TEST_OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim-test/%.o)
 TOOL_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(wildcard tools/*.c))
-SHARED_WITH_TOOL := $(filter $(addprefix $(BUILD)/shim/,problem% driver.% loader.% ab_values.%), \
-    $(OBJECTS))
+SHARED_WITH_TOOL := problem% ab_values.% driver.% loader.% rules_table.%
 
 $(BUILD)/libtcshim.so: $(OBJECTS) $(KERNEL_OBJECT)
 $(BUILD)/libtcshim-test.so: $(TEST_OBJECTS) $(TEST_KERNEL_OBJECT)
 $(BUILD)/libtcshim.so $(BUILD)/libtcshim-test.so: shim/exports.map
 	$(LINK) -o $@ $(filter %.o,$^) -ldl $(LDLIBS)
 
-$(BUILD)/tcshim: $(TOOL_OBJECTS) $(SHARED_WITH_TOOL)
+$(BUILD)/tcshim: $(TOOL_OBJECTS) $(filter $(addprefix $(BUILD)/shim/,$(SHARED_WITH_TOOL)),$(OBJECTS))
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl $(LDLIBS)
 
 $(OBJECTS) $(TOOL_OBJECTS): $(BUILD)/%.o: % Makefile

@@ -21,6 +21,7 @@ SAME_VALUE(DRIVER_CAPTURE_STATUS_NONE, CU_STREAM_CAPTURE_STATUS_NONE);
 SAME_VALUE(DRIVER_CAPTURE_MODE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_VALUE(DRIVER_ALLOCATION_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED);
 SAME_VALUE(DRIVER_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_VALUE(DRIVER_MEMORY_UNIFIED, CU_MEMORYTYPE_UNIFIED);
 SAME_VALUE(DRIVER_POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 SAME_VALUE(DRIVER_USER_OBJECT_NO_DESTRUCTOR_SYNC, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
 SAME_VALUE(DRIVER_GRAPH_USER_OBJECT_MOVE, CU_GRAPH_USER_OBJECT_MOVE);
@@ -63,6 +64,22 @@ SAME_FIELD(driver_copy, from.pitch, CUDA_MEMCPY3D, srcPitch);
 SAME_FIELD(driver_copy, from.height, CUDA_MEMCPY3D, srcHeight);
 SAME_FIELD(driver_copy, to.address, CUDA_MEMCPY3D, dstDevice);
 SAME_FIELD(driver_copy, width, CUDA_MEMCPY3D, WidthInBytes);
+
+SAME_TYPE(driver_copy, CUDA_MEMCPY3D);
+SAME_FIELD(driver_copy, from.x, CUDA_MEMCPY3D, srcXInBytes);
+SAME_FIELD(driver_copy, from.y, CUDA_MEMCPY3D, srcY);
+SAME_FIELD(driver_copy, from.z, CUDA_MEMCPY3D, srcZ);
+SAME_FIELD(driver_copy, from.level, CUDA_MEMCPY3D, srcLOD);
+SAME_FIELD(driver_copy, from.memory_type, CUDA_MEMCPY3D, srcMemoryType);
+SAME_FIELD(driver_copy, from.host, CUDA_MEMCPY3D, srcHost);
+SAME_FIELD(driver_copy, from.address, CUDA_MEMCPY3D, srcDevice);
+SAME_FIELD(driver_copy, from.array, CUDA_MEMCPY3D, srcArray);
+SAME_FIELD(driver_copy, from.pitch, CUDA_MEMCPY3D, srcPitch);
+SAME_FIELD(driver_copy, from.height, CUDA_MEMCPY3D, srcHeight);
+SAME_FIELD(driver_copy, to, CUDA_MEMCPY3D, dstXInBytes);
+SAME_FIELD(driver_copy, width, CUDA_MEMCPY3D, WidthInBytes);
+SAME_FIELD(driver_copy, height, CUDA_MEMCPY3D, Height);
+SAME_FIELD(driver_copy, depth, CUDA_MEMCPY3D, Depth);
 
 /* If cuda.h renamed a call, we would compare with one version and look up another. */
 #define EXPANDED(name) #name

@@ -9,8 +9,12 @@ from support import CUDA_HOME, ROOT, compile_cuda
 # Each file of static assertions, and the headers whose constants it must cover.
 COVERED_HEADERS = {
     "abi_codes": ["kernels/types.h", "shim/problem.h"],
+    "abi_cublas": ["shim/cublas_abi.h"],
     "abi_driver": ["shim/driver.h"],
 }
+
+# cuBLAS gives the first two in comments alone, and has the others only in version 12.
+NAMELESS = re.compile(r"DEFAULT_ALIGNMENT|TYPE_UNSET|MATMUL_ATOMIC_SYNC_\w+")
 
 
 def toolkit_version():
@@ -21,7 +25,9 @@ def toolkit_version():
 def enumerators(header):
     code = re.sub(r"/\*.*?\*/", "", (ROOT / header).read_text(), flags=re.DOTALL)
     bodies = re.findall(r"\benum\s*\w*\s*\{(.*?)\}", code, flags=re.DOTALL)
-    return {name for body in bodies for name in re.findall(r"(?:^|,)\s*([A-Z]\w+)", body)}
+    return {
+        name for body in bodies for name in re.findall(r"(?:^|,)\s*([A-Z]\w+)\s*(?=[=,]|$)", body)
+    }
 
 
 @pytest.mark.parametrize("name", COVERED_HEADERS)
@@ -36,4 +42,5 @@ def test_every_constant_is_compared(name):
     declared = set().union(*map(enumerators, COVERED_HEADERS[name]))
     compared = re.findall(r"SAME_VALUE\(\s*(\w+)", (ROOT / f"tests/host/{name}.cpp").read_text())
     assert declared
-    assert not declared - set(compared), f"add these to tests/host/{name}.cpp"
+    missing = {name for name in declared - set(compared) if not NAMELESS.fullmatch(name)}
+    assert not missing, f"add these to tests/host/{name}.cpp"
