@@ -80,8 +80,8 @@ static bool find_function(struct target *target, struct binding *binding, bool l
         inside = true;                                                                             \
         int status = STATUS_NOT_INITIALIZED;                                                       \
         if (find_function(&target, binding, IS_LT(kind), ENTRY_##name))                            \
-            status =                                                                               \
-                nested ? call_target(&target, &arguments) : enter_##kind(&target, &arguments);     \
+            status = nested || target.library->is_partial ? call_target(&target, &arguments)       \
+                                                          : enter_##kind(&target, &arguments);     \
         inside = nested;                                                                           \
         errno = saved_errno;                                                                       \
         return status;                                                                             \

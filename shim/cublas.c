@@ -15,13 +15,13 @@ const char *const entry_names[ENTRY_COUNT] = {
 /* The packing of cublasGetVersion() changed within version 11; the three parts never have. */
 static int read_release(int (*get_property)(int part, int *value)) {
     int parts[3] = {0};
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; get_property && i < 3; i++)
         get_property(i, &parts[i]);
     return CUBLAS_RELEASE(parts[0], parts[1], parts[2]);
 }
 
-static void survey(struct attributes *attributes, attribute_getter *get, const void *fresh) {
-    attributes->get = get;
+static void survey(struct attributes *attributes, const void *fresh) {
+    attribute_getter *const get = attributes->get;
     for (int id = 0; id < ATTRIBUTE_IDS; id++) {
         size_t bytes = 0;
         if (get(fresh, id, NULL, 0, &bytes) == STATUS_SUCCESS && bytes <= sizeof(uint64_t) &&
@@ -30,37 +30,47 @@ static void survey(struct attributes *attributes, attribute_getter *get, const v
     }
 }
 
-static bool describe_lt(struct cublas *library) {
-    void *const handle = library->handle;
-    library->release = read_release(loader_symbol(handle, "cublasLtGetProperty"));
-    library->get_preference = loader_symbol(handle, "cublasLtMatmulPreferenceGetAttribute");
-    library->create_preference = loader_symbol(handle, "cublasLtMatmulPreferenceCreate");
-    library->set_preference = loader_symbol(handle, "cublasLtMatmulPreferenceSetAttribute");
-    library->destroy_preference = loader_symbol(handle, "cublasLtMatmulPreferenceDestroy");
+static void *need(struct cublas *library, const char *name) {
+    void *function = loader_symbol(library->handle, name);
+    library->is_partial |= !function;
+    return function;
+}
 
-    int (*create_operation)(void **, int, int) = loader_symbol(handle, "cublasLtMatmulDescCreate");
-    int (*destroy_operation)(void *) = loader_symbol(handle, "cublasLtMatmulDescDestroy");
+/* False if memory ran out. */
+static bool describe_lt(struct cublas *library) {
+    library->release = read_release(need(library, "cublasLtGetProperty"));
+    library->operation.get = need(library, "cublasLtMatmulDescGetAttribute");
+    library->layout.get = need(library, "cublasLtMatrixLayoutGetAttribute");
+    library->get_preference = need(library, "cublasLtMatmulPreferenceGetAttribute");
+    library->create_preference = need(library, "cublasLtMatmulPreferenceCreate");
+    library->set_preference = need(library, "cublasLtMatmulPreferenceSetAttribute");
+    library->destroy_preference = need(library, "cublasLtMatmulPreferenceDestroy");
+    library->get_heuristic = need(library, "cublasLtMatmulAlgoGetHeuristic");
+    int (*create_operation)(void **, int, int) = need(library, "cublasLtMatmulDescCreate");
+    int (*destroy_operation)(void *) = need(library, "cublasLtMatmulDescDestroy");
+    int (*create_layout)(void **, int, uint64_t, uint64_t, int64_t) =
+        need(library, "cublasLtMatrixLayoutCreate");
+    int (*destroy_layout)(void *) = need(library, "cublasLtMatrixLayoutDestroy");
+    if (library->is_partial)
+        return true;
+
     void *fresh;
     if (create_operation(&fresh, COMPUTE_32F, TYPE_F32) != STATUS_SUCCESS)
         return false;
-    survey(&library->operation, loader_symbol(handle, "cublasLtMatmulDescGetAttribute"), fresh);
+    survey(&library->operation, fresh);
     destroy_operation(fresh);
-
-    int (*create_layout)(void **, int, uint64_t, uint64_t, int64_t) =
-        loader_symbol(handle, "cublasLtMatrixLayoutCreate");
-    int (*destroy_layout)(void *) = loader_symbol(handle, "cublasLtMatrixLayoutDestroy");
     if (create_layout(&fresh, TYPE_F32, 1, 1, 1) != STATUS_SUCCESS)
         return false;
-    survey(&library->layout, loader_symbol(handle, "cublasLtMatrixLayoutGetAttribute"), fresh);
+    survey(&library->layout, fresh);
     destroy_layout(fresh);
     return true;
 }
 
 static void describe_blas(struct cublas *library) {
-    library->release = read_release(loader_symbol(library->handle, "cublasGetProperty"));
-    library->get_stream = loader_symbol(library->handle, "cublasGetStream_v2");
-    library->get_pointer_mode = loader_symbol(library->handle, "cublasGetPointerMode_v2");
-    library->get_math_mode = loader_symbol(library->handle, "cublasGetMathMode");
+    library->release = read_release(need(library, "cublasGetProperty"));
+    library->get_stream = need(library, "cublasGetStream_v2");
+    library->get_pointer_mode = need(library, "cublasGetPointerMode_v2");
+    library->get_math_mode = need(library, "cublasGetMathMode");
 }
 
 struct cublas *cublas_describe(void *handle, bool lt) {
@@ -80,5 +90,7 @@ struct cublas *cublas_describe(void *handle, bool lt) {
         free(library);
         return NULL;
     }
+    library->rules_in_play =
+        rules_in_play(&(struct circumstances){settings()->mode, library->release, .lt = lt});
     return library;
 }

@@ -18,7 +18,9 @@ struct attributes {
 struct cublas {
     void *handle;
     const char *file;
-    int release; /* as CUBLAS_RELEASE() */
+    int release;     /* as CUBLAS_RELEASE() */
+    bool is_partial; /* a look-alike that lacks a function below: its calls are only forwarded */
+    uint64_t rules_in_play;
     void *entries[ENTRY_COUNT];
 
     /* libcublas alone */
@@ -32,6 +34,9 @@ struct cublas {
     int (*create_preference)(void **preference);
     int (*set_preference)(void *preference, int id, const void *buffer, size_t bytes);
     int (*destroy_preference)(void *preference);
+    int (*get_heuristic)(void *handle, void *operation, void *a, void *b, void *c, void *d,
+                         void *preference, int wanted, struct heuristic_result *results,
+                         int *found);
 };
 
 extern const char *const entry_names[ENTRY_COUNT];

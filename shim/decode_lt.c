@@ -62,20 +62,16 @@ static struct descriptors descriptors_of(const struct cublas *library,
 
 /* ---- The outline ---- */
 
-static void outline_matrix(struct descriptor layout, void *data, struct matrix *matrix) {
-    matrix->data = data;
-    GET(layout, LAYOUT_TYPE, matrix->type);
-    GET(layout, LAYOUT_LD, matrix->ld);
-}
-
-/* The part of the outline that only narrow inputs have. */
-static bool read_factors(struct descriptor operation, const struct matmul_arguments *in,
+static bool read_scalars(struct descriptor operation, const struct matmul_arguments *in,
                          struct problem *p, struct objection *why) {
     GET(operation, MATMUL_POINTER_MODE, p->pointer_mode);
+    return decode_scalars(p, in->alpha, in->beta, why);
+}
+
+static void read_screened_scales(struct descriptor operation, struct problem *p) {
     GET(operation, MATMUL_A_SCALE_MODE, p->a.scale.mode);
     GET(operation, MATMUL_B_SCALE_MODE, p->b.scale.mode);
     GET(operation, MATMUL_C_SCALE_POINTER, p->c.scale.data);
-    return decode_scalars(p, in->alpha, in->beta, why);
 }
 
 void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
@@ -89,17 +85,25 @@ void decode_lt_outline(const struct cublas *library, const struct matmul_argumen
     GET(from.d, LAYOUT_ROWS, p->m);
     GET(from.d, LAYOUT_COLS, p->n);
     GET(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);
-    outline_matrix(from.a, in->a, &p->a);
-    outline_matrix(from.b, in->b, &p->b);
-    outline_matrix(from.d, in->d, &p->d);
-    if (from.c.address == from.d.address)
-        p->c = (struct matrix){.data = in->c, .type = p->d.type, .ld = p->d.ld};
-    else
-        outline_matrix(from.c, in->c, &p->c);
+    GET(from.a, LAYOUT_TYPE, p->a.type);
+    GET(from.b, LAYOUT_TYPE, p->b.type);
+    GET(from.d, LAYOUT_TYPE, p->d.type);
+    GET(from.a, LAYOUT_LD, p->a.ld);
+    GET(from.b, LAYOUT_LD, p->b.ld);
+    GET(from.c, LAYOUT_LD, p->c.ld);
+    GET(from.d, LAYOUT_LD, p->d.ld);
+    p->a.data = in->a;
+    p->b.data = in->b;
+    p->c.data = in->c;
+    p->d.data = in->d;
 
+    if (p->epilogue & EPILOGUE_BIAS)
+        GET(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
     struct objection unused;
-    if (type_bits(p->a.type) <= 8)
-        read_factors(from.operation, in, p, &unused);
+    if (p->scalar_type == TYPE_I32)
+        read_scalars(from.operation, in, p, &unused);
+    else if (type_bits(p->a.type) <= 8)
+        read_screened_scales(from.operation, p);
 }
 
 /* ---- The rest ---- */
@@ -148,6 +152,7 @@ static bool layout_fits(struct descriptor layout, const char *name, const struct
 }
 
 static void read_scales(struct descriptor operation, struct problem *p) {
+    read_screened_scales(operation, p);
     GET(operation, MATMUL_A_SCALE_POINTER, p->a.scale.data);
     GET(operation, MATMUL_B_SCALE_POINTER, p->b.scale.data);
     GET(operation, MATMUL_C_SCALE_MODE, p->c.scale.mode);
@@ -185,7 +190,7 @@ static void read_epilogue(struct descriptor operation, struct problem *p) {
 bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
                struct problem *p, struct objection *why) {
     const struct descriptors from = descriptors_of(library, in);
-    const bool has_scalars = read_factors(from.operation, in, p, why);
+    const bool has_scalars = read_scalars(from.operation, in, p, why);
     if (!has_data)
         p->alpha.value = 1;
     /* Outside the vector modes the stride means nothing, and some callers put a dummy there. */
@@ -198,6 +203,7 @@ bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, 
     GET(from.operation, MATMUL_SM_COUNT_TARGET, p->sm_count_target);
     GET(from.operation, MATMUL_FAST_ACCUM, fast_accumulation);
     GET(from.d, LAYOUT_BATCH_COUNT, batch);
+    GET(from.c, LAYOUT_TYPE, p->c.type);
     p->fast_accumulation = fast_accumulation;
     p->batch = batch;
     read_layout(from.a, &p->a);

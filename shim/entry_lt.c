@@ -42,14 +42,11 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
                                 sizeof alignment);
     }
 
-    int (*heuristic)(void *, void *, void *, void *, void *, void *, void *, int,
-                     struct heuristic_result *, int *) =
-        library->entries[ENTRY_cublasLtMatmulAlgoGetHeuristic];
     struct heuristic_result result;
     int found = 0;
-    const int status = heuristic(in->handle, in->operation, in->a_layout, in->b_layout,
-                                 in->c_layout ? in->c_layout : in->d_layout, in->d_layout,
-                                 preference, 1, &result, &found);
+    const int status = library->get_heuristic(in->handle, in->operation, in->a_layout, in->b_layout,
+                                              in->c_layout ? in->c_layout : in->d_layout,
+                                              in->d_layout, preference, 1, &result, &found);
     library->destroy_preference(preference);
     return status == STATUS_SUCCESS && found > 0;
 }

@@ -15,15 +15,10 @@ struct findings {
     struct run_report report;
 };
 
-static struct circumstances circumstances_of(const struct call *call, enum mode mode,
-                                             const struct device *device) {
-    return (struct circumstances){mode, call->target->library->release,
-                                  device ? device->capability : 0, call->methods->lt};
-}
-
 static const struct rule *rule_in_mode(const struct call *call, enum mode mode,
                                        const struct device *device) {
-    const struct circumstances now = circumstances_of(call, mode, device);
+    const struct circumstances now = {mode, call->target->library->release,
+                                      device ? device->capability : 0, call->methods->lt};
     return rule_claiming(&call->problem, &now);
 }
 
@@ -127,7 +122,9 @@ __attribute__((noinline)) static int route_in_full(struct call *call, const int 
     }
     if (!call->is_ours) {
         record.status = failure ? *failure : call->methods->forward(call);
-        if (!claimed && is_refusal(record.status))
+        /* A query for a call that a rule will claim may fail in any way. */
+        if (!claimed &&
+            (is_refusal(record.status) || (found.rule && record.status != STATUS_SUCCESS)))
             rescue(call, &found, &record);
     }
 
@@ -141,8 +138,8 @@ static bool is_ordinary(const struct call *call) {
     if (set->ab || set->log == LOG_CALL || set->mode == MODE_FORCE || call->has_token ||
         !log_knows_library(call->target->library))
         return false;
-    const struct circumstances now = circumstances_of(call, set->mode, NULL);
-    return set->mode == MODE_NATIVE || !rules_suspect(&call->problem, &now);
+    return set->mode == MODE_NATIVE ||
+           !rules_suspect(call->target->library->rules_in_play, &call->problem);
 }
 
 int route(struct call *call) {

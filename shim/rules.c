@@ -62,7 +62,7 @@ static bool within(struct range range, int value) {
     return value >= range.from && (range.below == 0 || value < range.below);
 }
 
-static inline bool applies_on_some_gpu(const struct rule *rule, const struct circumstances *now) {
+static bool applies_on_some_gpu(const struct rule *rule, const struct circumstances *now) {
     return within(rule->releases, now->release) && (now->lt || !rule->lt_only) &&
            (rule->kind != RULE_SLOW || now->mode == MODE_FAST) &&
            !(turned_off >> (rule - rules) & 1);
@@ -82,10 +82,17 @@ const struct rule *rule_claiming(const struct problem *problem, const struct cir
     return NULL;
 }
 
-bool rules_suspect(const struct problem *outline, const struct circumstances *now) {
+uint64_t rules_in_play(const struct circumstances *now) {
     read_setting_once();
-    for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-        if (applies_on_some_gpu(rule, now) && rule->screens(outline))
+    uint64_t in_play = 0;
+    for (int i = 0; i < rule_count; i++)
+        in_play |= (uint64_t)applies_on_some_gpu(&rules[i], now) << i;
+    return in_play;
+}
+
+bool rules_suspect(uint64_t in_play, const struct problem *outline) {
+    for (; in_play; in_play &= in_play - 1)
+        if (rules[__builtin_ctzll(in_play)].screens(outline))
             return true;
     return false;
 }

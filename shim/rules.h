@@ -26,17 +26,18 @@ struct rule {
     struct range releases;     /* of cuBLAS, as CUBLAS_RELEASE() */
     struct range capabilities; /* as in struct device */
     bool lt_only;              /* the defect is not reached through cublasGemmEx and its kin */
+    bool reproduced;           /* we have seen it happen */
 
     /* A rule claims what passes both tests. `screens` runs on every call, so it is quick and reads
-     * only the outline: m, n, k, compute, scalar_type, epilogue, and each matrix's data, type and
-     * ld. In cuBLASLt an A of 8 bits or fewer adds alpha, beta, the scale modes of A and B and the
-     * scale pointer of C, and the pointer mode. */
+     * only the outline: m, n, k, compute, scalar_type, epilogue, the bias stride, each matrix's
+     * data and ld, and the types of A, B and D. In cuBLASLt, INT32 scalars add alpha and beta;
+     * other scalars with an A of 8 bits or fewer add the scale modes of A and B and C's scale
+     * pointer. */
     problem_test *screens;
     problem_test *confirms; /* sees the whole problem; may be null */
 
     const char *reason;
     const char *source;
-    bool reproduced;
 };
 
 /* In order of precedence. */
@@ -46,7 +47,7 @@ extern const int rule_count;
 struct circumstances {
     enum mode mode;
     int release;    /* of cuBLAS */
-    int capability; /* not read by rules_suspect() */
+    int capability; /* not read by rules_in_play() */
     bool lt;        /* the call came through cuBLASLt */
 };
 
@@ -57,8 +58,11 @@ bool rule_applies(const struct rule *rule, const struct circumstances *now);
  * rules count: in native mode this still says what is known to be wrong. */
 const struct rule *rule_claiming(const struct problem *problem, const struct circumstances *now);
 
-/* False if, on any GPU, no rule could claim a problem with this outline. */
-bool rules_suspect(const struct problem *outline, const struct circumstances *now);
+/* The rules that apply on some GPU: bit i stands for rules[i]. */
+uint64_t rules_in_play(const struct circumstances *now);
+
+/* False if none of those rules could claim a problem with this outline. */
+bool rules_suspect(uint64_t in_play, const struct problem *outline);
 
 /* Calls `warn` with a message for each item of TCSHIM_RULES that means nothing. */
 void rules_check_setting(void (*warn)(const char *message));

@@ -82,14 +82,18 @@ static bool may_drop_end_of_k(const struct problem *p) {
 /* ---- Defects from NVIDIA's release notes and from users' reports ---- */
 
 static bool has_fp8_with_c_scale(const struct problem *p) {
-    return has_fp8_inputs(p) && p->c.scale.data && may_read_c(p);
+    return has_fp8_inputs(p) && p->c.scale.data;
 }
 
 static bool ld_overflows(const struct matrix *x) {
-    return x->ld > INT32_MAX / 4 && (double)x->ld * type_bits(x->type) / 8 > INT32_MAX;
+    return (double)x->ld * type_bits(x->type) / 8 > INT32_MAX;
 }
 
 static bool has_huge_ld(const struct problem *p) {
+    return (p->a.ld | p->b.ld | p->c.ld | p->d.ld) > INT32_MAX / 4;
+}
+
+static bool has_ld_past_int32(const struct problem *p) {
     return ld_overflows(&p->a) || ld_overflows(&p->b) || ld_overflows(&p->c) || ld_overflows(&p->d);
 }
 
@@ -120,11 +124,6 @@ static bool has_fast_compute_on_narrow_inputs(const struct problem *p) {
     return fast && p->d.type == TYPE_F32 && p->a.type != TYPE_F32;
 }
 
-static bool has_float_scalars_with_half_compute(const struct problem *p) {
-    return (p->compute == COMPUTE_16F || p->compute == COMPUTE_16F_PEDANTIC) &&
-           p->scalar_type == TYPE_F32;
-}
-
 static bool has_nvfp4_ragged_m(const struct problem *p) {
     return has_inputs(p, TYPE_E2M1) && p->m % 64 != 0;
 }
@@ -146,12 +145,12 @@ static bool is_vector_with_bias(const struct problem *p) {
     return (p->m == 1 || p->n == 1) && p->epilogue & EPILOGUE_BIAS;
 }
 
-static bool has_activation_and_bias(const struct problem *p) {
-    return p->epilogue & EPILOGUE_BIAS && p->epilogue & (EPILOGUE_RELU | EPILOGUE_GELU);
+static bool has_activation_and_bias_stride(const struct problem *p) {
+    return p->bias.stride != 0 && p->epilogue & (EPILOGUE_RELU | EPILOGUE_GELU);
 }
 
-static bool has_bias_per_batch(const struct problem *p) {
-    return p->batch > 1 && p->bias.stride != 0;
+static bool is_batched(const struct problem *p) {
+    return p->batch > 1;
 }
 
 static bool has_fp8_epilogue(const struct problem *p) {
@@ -171,7 +170,7 @@ static bool has_mixed_fp8(const struct problem *p) {
 
 static bool has_fp8_gelu_in_place(const struct problem *p) {
     return has_fp8_inputs(p) && !is_fp8(p->d.type) && p->epilogue & EPILOGUE_GELU &&
-           p->c.data == p->d.data && may_read_c(p);
+           p->c.data == p->d.data;
 }
 
 static bool has_bias_gradient_with_k_1(const struct problem *p) {
@@ -229,11 +228,11 @@ const struct rule rules[] = {
      .reason = "no cuBLAS documents these input types or scale modes",
      .source = "the cuBLAS manual"},
     {"fp8-c-scale", RULE_FATAL, {0, V(13, 3, 0)}, {90, 91}, .lt_only = true,
-     .screens = has_fp8_with_c_scale,
+     .screens = has_fp8_with_c_scale, .confirms = may_read_c,
      .reason = "cuBLAS hangs if the scale of C is 0",
      .source = "NVIDIA CUB-9627"},
     {"huge-ld", RULE_FATAL, {V(12, 6, 3), V(13, 3, 0)}, {90, 111},
-     .screens = has_huge_ld,
+     .screens = has_huge_ld, .confirms = has_ld_past_int32,
      .reason = "cuBLAS may fault or be wrong with a leading dimension of 2 GiB",
      .source = "NVIDIA CUB-9572"},
 
@@ -269,10 +268,6 @@ const struct rule rules[] = {
      .screens = has_fast_compute_on_narrow_inputs,
      .reason = "cuBLAS may read A and B as FP32",
      .source = "NVIDIA CUB-9942"},
-    {"half-scale-type", RULE_WRONG, {0, V(12, 5, 0)}, .lt_only = true,
-     .screens = has_float_scalars_with_half_compute,
-     .reason = "cuBLAS reads FP32 scalars as FP16",
-     .source = "CUDA 12.5 release notes"},
     {"nvfp4-ragged-m", RULE_WRONG, {0, V(13, 3, 0)}, {103, 104}, .lt_only = true,
      .screens = has_nvfp4_ragged_m,
      .reason = "cuBLAS may be wrong on NVFP4 when m is no multiple of 64",
@@ -290,7 +285,7 @@ const struct rule rules[] = {
      .reason = "cuBLAS may get the bias wrong when m or n is 1",
      .source = "NVIDIA 5104822"},
     {"batched-bias", RULE_WRONG, {V(11, 11, 0), 0}, {90, 91}, .lt_only = true,
-     .screens = has_activation_and_bias, .confirms = has_bias_per_batch,
+     .screens = has_activation_and_bias_stride, .confirms = is_batched,
      .reason = "cuBLAS may give every batch the first bias",
      .source = "CUDA 12.2 release notes"},
     {"fp8-epilogue-type", RULE_WRONG, {0, V(12, 6, 3)}, .lt_only = true,
@@ -302,7 +297,7 @@ const struct rule rules[] = {
      .reason = "cuBLAS may be wrong on two FP8 types with a row-order output",
      .source = "NVIDIA 4640468"},
     {"fp8-gelu-in-place", RULE_WRONG, {0, V(12, 3, 4)}, .lt_only = true,
-     .screens = has_fp8_gelu_in_place,
+     .screens = has_fp8_gelu_in_place, .confirms = may_read_c,
      .reason = "cuBLAS may be wrong on FP8 with GELU when C is D",
      .source = "CUDA 12.3 Update 1 release notes"},
     {"bgrad-row-order", RULE_WRONG, {0, V(12, 8, 0)}, .lt_only = true,

@@ -1,0 +1,141 @@
+/* What the shim costs a program that does not need it:
+ *
+ *     LD_PRELOAD=$PWD/build/libtcshim.so build/bench/overhead
+ *
+ * Each figure is a median over rounds that alternate between the two ways. */
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+#include <dlfcn.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+
+enum { ROUNDS = 301, CALLS_PER_ROUND = 100, SIZE = 64 };
+
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        const int status = (int)(call);                                                            \
+        if (status != 0) {                                                                         \
+            fprintf(stderr, "%s failed with status %d\n", #call, status);                          \
+            exit(1);                                                                               \
+        }                                                                                          \
+    } while (0)
+
+static double now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static int ascending(const void *left, const void *right) {
+    const double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+static double median(double values[ROUNDS]) {
+    qsort(values, ROUNDS, sizeof *values, ascending);
+    return values[ROUNDS / 2];
+}
+
+static void compare(const char *name, double (*time_ns)(bool with_shim)) {
+    double plain[ROUNDS], added[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        const bool shim_first = round % 2;
+        const double first = time_ns(shim_first), second = time_ns(!shim_first);
+        plain[round] = shim_first ? second : first;
+        added[round] = shim_first ? first - second : second - first;
+    }
+    printf("%-24s %9.0f ns without the shim, %+8.0f ns with it\n", name, median(plain),
+           median(added));
+}
+
+static double time_start(bool with_shim) {
+    char preload[4096];
+    snprintf(preload, sizeof preload, "LD_PRELOAD=%s", with_shim ? getenv("LD_PRELOAD") : "");
+    const double start = now_ns();
+    pid_t child;
+    CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL},
+                      (char *[]){preload, NULL}));
+    waitpid(child, NULL, 0);
+    return now_ns() - start;
+}
+
+/* The shim hooks dlsym but not dlvsym. */
+static void *real_function(const char *library, const char *name) {
+    char soname[64];
+    snprintf(soname, sizeof soname, "%s.so.%d", library, CUBLAS_VER_MAJOR);
+    return dlvsym(dlopen(soname, RTLD_LAZY), name, soname);
+}
+
+static cublasHandle_t handle;
+static cublasLtMatmulDesc_t operation;
+static cublasLtMatrixLayout_t input, output;
+static void *a, *d;
+static const void *one, *zero;
+
+static double finish_round(double start) {
+    const double each = (now_ns() - start) / CALLS_PER_ROUND;
+    CHECK(cudaDeviceSynchronize());
+    return each;
+}
+
+static double time_gemm_ex(bool with_shim) {
+    __typeof__(cublasGemmEx) *gemm =
+        with_shim ? (void *)cublasGemmEx : real_function("libcublas", "cublasGemmEx");
+    const double start = now_ns();
+    for (int i = 0; i < CALLS_PER_ROUND; i++)
+        CHECK(gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, SIZE, SIZE, SIZE, one, a, CUDA_R_16F, SIZE, a,
+                   CUDA_R_16F, SIZE, zero, d, CUDA_R_32F, SIZE, CUBLAS_COMPUTE_32F,
+                   CUBLAS_GEMM_DEFAULT));
+    return finish_round(start);
+}
+
+static double time_matmul(bool with_shim) {
+    __typeof__(cublasLtMatmul) *matmul =
+        with_shim ? (void *)cublasLtMatmul : real_function("libcublasLt", "cublasLtMatmul");
+    const double start = now_ns();
+    for (int i = 0; i < CALLS_PER_ROUND; i++)
+        CHECK(matmul((cublasLtHandle_t)handle, operation, one, a, input, a, input, zero, d, output,
+                     d, output, NULL, NULL, 0, NULL));
+    return finish_round(start);
+}
+
+static void compare_matmul(const char *name, cudaDataType input_type, cudaDataType output_type,
+                           cublasComputeType_t compute) {
+    const cublasOperation_t transpose = CUBLAS_OP_T;
+    CHECK(cublasLtMatmulDescCreate(&operation, compute, output_type));
+    CHECK(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
+                                         sizeof transpose));
+    CHECK(cublasLtMatrixLayoutCreate(&input, input_type, SIZE, SIZE, SIZE));
+    CHECK(cublasLtMatrixLayoutCreate(&output, output_type, SIZE, SIZE, SIZE));
+    compare(name, time_matmul);
+}
+
+int main(void) {
+    if (!getenv("LD_PRELOAD")) {
+        fputs("Run this with libtcshim.so in LD_PRELOAD.\n", stderr);
+        return 2;
+    }
+    compare("starting /bin/true", time_start);
+    if (cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
+        puts("There is no GPU, so no calls were timed.");
+        return 0;
+    }
+    CHECK(cudaMalloc(&a, SIZE * SIZE * sizeof(float)));
+    CHECK(cudaMalloc(&d, SIZE * SIZE * sizeof(float)));
+    CHECK(cudaMemset(a, 0, SIZE * SIZE * sizeof(float)));
+
+    static const float float_one = 1;
+    static const int int_one = 1, all_zero = 0;
+    zero = &all_zero;
+    one = &float_one;
+    compare("cublasGemmEx, FP16", time_gemm_ex);
+    compare_matmul("cublasLtMatmul, FP16", CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F);
+    one = &int_one;
+    compare_matmul("cublasLtMatmul, INT8", CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
+    return 0;
+}
