@@ -112,7 +112,7 @@ static bool run_the_reference(struct rehearsal *r) {
 static enum ab_verdict judge_shim_alone(struct rehearsal *r) {
     if (!r->call->fatal)
         text_append(r->record.detail, sizeof r->record.detail, "cuBLAS returned %s",
-                    status_name(r->cublas_status));
+                    status_name(r->cublas_status) ?: "an unknown status");
     if (!run_the_reference(r))
         return AB_NOT_COMPARED;
     const struct difference ours = check_by_reference(r, &r->results.shim, "the shim");

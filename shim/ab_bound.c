@@ -22,8 +22,8 @@ static double square_root(double x) {
 
 /* ---- Rates of error ---- */
 
-static bool is_narrow_float(int type) {
-    return !type_is_integer(type) && type_bits(type) <= 8;
+static bool may_use_fp8_instructions(int a, int b) {
+    return type_bits(a) <= 8 && type_bits(b) <= 8 && !(type_is_integer(a) && type_is_integer(b));
 }
 
 /* Tensor cores cut each product off two bits below an FP32 accumulator's last place. */
@@ -34,7 +34,7 @@ static double accumulator_drift(const struct problem *problem) {
 /* What comes on top where inputs or sums are held in fewer bits. */
 static double short_format_error(const struct problem *problem) {
     const double k = (double)problem->k;
-    if (is_narrow_float(problem->a.type) && is_narrow_float(problem->b.type))
+    if (may_use_fp8_instructions(problem->a.type, problem->b.type))
         /* Sums keep 13 bits, for 128 terms at a time or else all the way. */
         return (problem->fast_accumulation && k > 128 ? k : 128) * 0x1p-14;
     switch (problem->compute) {

@@ -55,7 +55,7 @@ void client_create_handles(struct greeting *greeting) {
         status = CALL(cublas, "cublasCreate_v2", (void **), &cublas_handle);
     if (status != STATUS_SUCCESS)
         snprintf(greeting->failure, sizeof greeting->failure, "cuBLAS does not start: %s",
-                 status_name(status));
+                 status_name(status) ?: "an unknown status");
 }
 
 /* ---- alpha and beta ---- */
