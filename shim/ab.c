@@ -179,7 +179,8 @@ static void start_record(struct ab_record *record, const char *entry,
 static void rehearse(const struct ab_call *call) {
     const struct driver *cuda = driver();
     const struct problem *problem = call->problem;
-    struct rehearsal r = {.call = call, .stream = {problem->stream}, .live = outputs_of(problem)};
+    struct rehearsal r = {
+        .call = call, .stream.handle = problem->stream, .live = outputs_of(problem)};
     start_record(&r.record, call->entry, problem);
     snprintf(r.record.rule, sizeof r.record.rule, "%s", call->rule ? call->rule : "");
     bound_start(&r.bound, &r.stream, problem);

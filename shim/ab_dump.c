@@ -106,7 +106,7 @@ void ab_dump(const struct problem *problem, const struct ab_results *results, in
     if (!parent || dumps++ >= MOST_DUMPS)
         return;
 
-    struct dump dump = {.stream = {problem->stream}, .entry = entry};
+    struct dump dump = {.stream.handle = problem->stream, .entry = entry};
     snprintf(dump.folder, sizeof dump.folder, "%s/%d-XXXXXX", parent, (int)getpid());
     if ((mkdir(parent, 0777) == 0 || errno == EEXIST) && mkdtemp(dump.folder))
         save_all(&dump, problem, results, record);

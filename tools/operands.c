@@ -17,7 +17,8 @@ static const struct codes any_byte = {8, 0, 256, 0};
 /* Positive numbers from 2^lowest up to 2^highest. */
 static struct codes between(int type, int lowest, int highest) {
     const struct format format = format_of(type);
-    return (struct codes){format.bits, (exponent_bias(format) + lowest) << format.fraction_bits,
+    return (struct codes){format.bits,
+                          (uint32_t)(exponent_bias(format) + lowest) << format.fraction_bits,
                           (highest - lowest) << format.fraction_bits, 0};
 }
 

@@ -71,12 +71,13 @@ blas, handle = c.CDLL("libcublas.so.13"), c.c_void_p()
 blas.cublasCreate_v2(c.byref(handle))
 
 def gemm(k, kind=2, beta=0, m=4, transa=0):
-    '''FP16 ones (2), INT8 ones (3) or FP64 (1). Returns the first element of D, which starts as 1.'''
+    '''Ones in FP16 (2) or INT8 (3). Returns the first element of D, which starts as 1.'''
     one, form, out, compute = (b"\\1", "i", 10, 72) if kind == 3 else (b"\\0\\x3c", "f", 0, 68)
     ones = one * (max(m, 4) * k)
     d = c.create_string_buffer(struct.pack(form, 1) * (m * 4))
     blas.cublasGemmEx(handle, transa, 0, m, 4, k, struct.pack(form, 1), ones, kind,
-                      k if transa else m, ones, kind, k, struct.pack(form, beta), d, out, m, compute, -1)
+                      k if transa else m, ones, kind, k, struct.pack(form, beta),
+                      d, out, m, compute, -1)
     return struct.unpack_from(form, d)[0]
 """
 

@@ -62,7 +62,7 @@ def test_verdicts(theirs, ours, routing, verdict, received_wrong):
 
 
 def test_the_record_has_counts_an_example_and_the_warm_times():
-    record = compare(*small(), RIGHT + [[0, 1], [0, 0], [-3, 0]], RIGHT, RIGHT)
+    record = compare(*small(), np.add(RIGHT, [[0, 1], [0, 0], [-3, 0]]), RIGHT, RIGHT)
     assert (record.elements, record.unequal, record.too_far, record.largest_gap) == (6, 2, 2, 3)
     assert record.detail == "D[2, 0] is 121 from cuBLAS and 124 from the reference"
     assert (record.cublas_us, record.shim_us) == (10, 20)

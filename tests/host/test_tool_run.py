@@ -120,7 +120,8 @@ def test_a_gate_that_lost_its_verdicts_does_not_pass():
 
 def test_a_signal_reaches_the_program():
     code = """import signal
-signal.pthread_sigmask(signal.SIG_BLOCK, [15]); print(flush=True); signal.sigwait([15]); os._exit(9)"""
+signal.pthread_sigmask(signal.SIG_BLOCK, [15])
+print(flush=True); signal.sigwait([15]); os._exit(9)"""
     command = [folder() / "tcshim", "run", "--ab", *program(code)]
     with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE) as process:
         process.stdout.readline()
