@@ -66,13 +66,6 @@ static int forward(void *context) {
     return run_path(CUBLAS);
 }
 
-#define ADDRESSES(X)                                                                               \
-    X(a, a.data)                                                                                   \
-    X(b, b.data) X(c, c.data) X(d, d.data) X(aux, aux.data) X(bias, bias.data)                     \
-        X(alpha, alpha.device) X(a_scale, a.scale.data) X(b_scale, b.scale.data)                   \
-            X(d_scale, d.scale.data) X(d_out_scale, d_out_scale.data) X(d_amax, d_amax)            \
-                X(aux_amax, aux_amax)
-
 /* Returns the record as JSON, or else why the line is no valid problem. */
 const char *rig_compare(const char *line, void *address_of(const char *name), path_function *paths,
                         bool fatal, bool claimed, bool rescued) {
@@ -81,9 +74,17 @@ const char *rig_compare(const char *line, void *address_of(const char *name), pa
     struct problem problem;
     if (!problem_parse(line, &problem, &why))
         return why.text;
-#define X(name, member) problem.member = address_of(#name);
-    ADDRESSES(X)
-#undef X
+    problem.a.data = address_of("a");
+    problem.b.data = address_of("b");
+    problem.c.data = address_of("c");
+    problem.d.data = address_of("d");
+    problem.aux.data = address_of("aux");
+    problem.bias.data = address_of("bias");
+    problem.alpha.device = address_of("alpha");
+    problem.a.scale.data = address_of("a_scale");
+    problem.d.scale.data = address_of("d_scale");
+    problem.d_out_scale.data = address_of("d_out_scale");
+    problem.d_amax = address_of("d_amax");
     if (problem_check(&problem, true, &why) != VERDICT_VALID)
         return why.text;
 
