@@ -7,6 +7,8 @@
 
 enum {
     DRIVER_SUCCESS = 0,
+    DRIVER_OUT_OF_MEMORY = 2,
+    DRIVER_STREAM_NON_BLOCKING = 1,
     DRIVER_ATTRIBUTE_SM_COUNT = 16,
     DRIVER_ATTRIBUTE_MAJOR = 75,
     DRIVER_ATTRIBUTE_MINOR = 76,
@@ -66,7 +68,6 @@ struct driver_copy {
     X(cuDeviceGetName, (char *name, int length, int device))                                       \
     X(cuDeviceGetAttribute, (int *value, int attribute, int device))                               \
     X(cuDevicePrimaryCtxRetain, (void **context, int device))                                      \
-    X(cuDevicePrimaryCtxRelease_v2, (int device))                                                  \
     X(cuCtxGetCurrent, (void **context))                                                           \
     X(cuCtxGetDevice, (int *device))                                                               \
     X(cuCtxPushCurrent_v2, (void *context))                                                        \
@@ -87,6 +88,8 @@ struct driver_copy {
 /* Null on a driver older than the release in the comment. */
 #define FOR_EACH_OPTIONAL_DRIVER_CALL(X)                                                           \
     /* 11.2 */                                                                                     \
+    X(cuStreamCreate, (void **stream, unsigned flags)) \
+    X(cuStreamDestroy_v2, (void *stream)) \
     X(cuMemPoolCreate, (void **pool, const struct driver_pool_properties *properties))             \
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \

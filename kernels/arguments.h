@@ -1,0 +1,198 @@
+/* What the host hands to each kernel.
+ *
+ * Kernels know nothing of A and B or of m and n. The output has an axis x, along which it is
+ * usually contiguous, and an axis y. Each axis has one operand, whose rows run along k:
+ *
+ *     sum[y][x] = operand[AXIS_Y][y] . operand[AXIS_X][x]
+ */
+#pragma once
+
+#include "types.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum axis { AXIS_X, AXIS_Y, AXIS_NONE };
+
+/* A batch of matrices in any of cuBLAS's orders, seen as lines of consecutive positions. It is
+ * indexed by (u, v): (k, row) for an operand and (x, y) for an output. Steps count elements. */
+struct view {
+    void *data;
+    int64_t line_step, batch_step;
+    int64_t tile_step; /* from one run of 32 positions to the next */
+    int32_t type, order;
+    bool swapped;  /* u numbers the lines and v the positions */
+    bool indirect; /* `data` is an array of pointers */
+};
+
+/* Scales that change along k, or for C and D along x. */
+struct block_scales {
+    void *data; /* null: none */
+    int64_t batch_step, row_step, block_step;
+    int32_t mode;
+};
+
+struct operand {
+    struct view view;
+    struct block_scales scales;
+    uint32_t rows, k;
+};
+
+/* The part of the output that one launch computes. */
+struct panel {
+    uint32_t first[2], count[2], first_batch, batches;
+};
+
+/* Operand rows in the form that tensor cores take: along k, in 16-byte aligned chunks. They start
+ * at the panel's first row and batch entry. Steps count bytes. */
+struct ready_rows {
+    char *data;
+    int64_t row_step, batch_step;
+    int64_t group_step; /* from four chunks to the next four: 64, unless they are interleaved */
+    uint32_t bytes;     /* in a row */
+    uint32_t interleave;
+};
+
+/* UE8M0 scales span more than any tensor-core type. The survey kernel finds the range that the data
+ * really uses, and of the passes launched after it, only the first tier that is exact runs. */
+enum tier { TIER_FP8, TIER_BF16, TIER_REFERENCE };
+
+struct scale_range {
+    uint32_t highest, lowest_complement; /* the latter is 255 - lowest, so that both start as 0 */
+};
+
+struct gate {
+    struct scale_range *ranges; /* one for each axis; null lets every launch through */
+    int32_t tier;
+    bool has_fp8_tier;
+    int8_t top[2];  /* in the FP8 tier, the highest scale becomes 2^top; 0 if there are none */
+    int8_t span[2]; /* and the lowest may be this many powers of two below it */
+};
+
+/* One value, or one for each index along an axis. */
+struct vector {
+    void *data; /* null: none */
+    int64_t batch_step;
+    int32_t type, axis;
+};
+
+enum activation {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_GELU,
+    ACTIVATION_DRELU,
+    ACTIVATION_DGELU
+};
+
+enum { FACTOR_ALPHA, FACTOR_A_SCALE, FACTOR_B_SCALE, FACTOR_COUNT };
+
+struct epilogue {
+    struct panel panel;
+    struct view c, d;
+    uint32_t alpha, beta; /* the bits of the host's scalars; 1 where they are on the device */
+    bool integer_sums;    /* the sums arrive as INT32 */
+    bool integer_math;    /* and stay so; else everything is FP32 */
+    bool unfolds;         /* the sums are of operands in the FP8 tier */
+    bool scales_only;     /* nothing below is in use but factors that are single values */
+    struct vector factors[FACTOR_COUNT], device_beta, c_scale, bias, d_scale;
+    struct vector bit_counts[2]; /* turn AND counts into XOR counts */
+    int32_t activation;
+    float *amax;
+
+    /* For the finish and reference kernels alone, and only with x along m. */
+    struct view aux;
+    struct vector aux_scale, gradient;
+    float *aux_amax;
+    struct block_scales c_blocks, d_blocks;
+};
+
+/* Tensor-core instructions, named for the types of the y operand and then the x operand. */
+enum instruction {
+    INSTRUCTION_S8_S8,
+    INSTRUCTION_S8_U8,
+    INSTRUCTION_U8_S8,
+    INSTRUCTION_U8_U8,
+    INSTRUCTION_B1,
+    INSTRUCTION_F16,
+    INSTRUCTION_BF16,
+    INSTRUCTION_TF32,
+    INSTRUCTION_E4M3_E4M3,
+    INSTRUCTION_E4M3_E5M2,
+    INSTRUCTION_E5M2_E4M3,
+    INSTRUCTION_E5M2_E5M2,
+};
+
+/* How a panel is cut into pieces of work. */
+struct tile_grid {
+    uint32_t count[2];
+    uint32_t band;          /* tiles are visited in bands of this many along x, to stay in L2 */
+    uint32_t splits, steps; /* k is cut into `splits` parts of `steps` pipeline stages each */
+    uint32_t total;
+};
+
+struct gemm_arguments {
+    struct ready_rows rows[2];
+    struct operand operands[2]; /* for their FP32 block scales */
+    struct panel panel;
+    struct tile_grid grid;
+    struct gate gate;
+    struct epilogue epilogue;
+    int32_t instruction;
+    uint32_t k_per_step;
+
+    /* For wgmma alone. */
+    uint32_t stages, y_rows; /* a stage holds y_rows rows of the y operand */
+    int32_t shared_axis;     /* whose operand a pair of blocks loads together */
+    bool cooperative;        /* two warpgroups share each tile; else they take turns */
+};
+
+struct skinny_arguments {
+    struct operand large;
+    struct ready_rows small;
+    struct panel panel;
+    struct gate gate;
+    struct epilogue epilogue;
+    int32_t large_axis, large_type;
+    int32_t instruction; /* with the large operand's type first */
+    uint32_t row_warps, splits;
+};
+
+struct pack_arguments {
+    struct operand operands[2];
+    struct ready_rows rows[2]; /* null data: this operand is left alone */
+    int32_t types[2];
+    struct panel panel;
+    struct gate gate;
+};
+
+struct finish_arguments {
+    struct view sums; /* `splits` consecutive entries for each of the panel's batch entries */
+    uint32_t splits;
+    struct gate gate;
+    struct epilogue epilogue;
+};
+
+struct reference_arguments {
+    struct operand operands[2];
+    bool counts_differences; /* 1-bit XOR */
+    struct gate gate;
+    struct epilogue epilogue;
+};
+
+struct survey_arguments {
+    struct operand operands[2];
+    uint32_t batches[2]; /* 0: no UE8M0 scales */
+    struct scale_range *ranges;
+};
+
+struct sums_arguments {
+    struct operand operand;
+    struct vector sums;
+    uint32_t batches;
+};
+
+struct counts_arguments {
+    struct ready_rows rows[2];
+    int32_t *counts[2];
+    struct panel panel;
+};

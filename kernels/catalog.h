@@ -1,0 +1,70 @@
+/* The kernels that exist, and the sizes that their launches must agree on. */
+#pragma once
+
+/* How a main loop keeps its sums. */
+enum summing {
+    SUM_DIRECT,   /* in the tensor core's accumulator */
+    SUM_PROMOTED, /* each stage apart, then in FP32: FP8 accumulators keep only 13 bits */
+    SUM_SCALED,   /* likewise, times that stage's FP32 block scales */
+};
+
+/* X(name, y, x, summing): one warpgroup's tile. */
+#define FOR_EACH_WGMMA_KERNEL(X)                                                                   \
+    X(wgmma_64x256, 64, 256, SUM_DIRECT)                                                           \
+    X(wgmma_128x128, 128, 128, SUM_DIRECT)                                                         \
+    X(wgmma_64x128, 64, 128, SUM_DIRECT)                                                           \
+    X(wgmma_64x64, 64, 64, SUM_DIRECT)                                                             \
+    X(wgmma_64x32, 64, 32, SUM_DIRECT)                                                             \
+    X(wgmma_128x128_promoted, 128, 128, SUM_PROMOTED)                                              \
+    X(wgmma_64x128_promoted, 64, 128, SUM_PROMOTED)                                                \
+    X(wgmma_64x64_promoted, 64, 64, SUM_PROMOTED)                                                  \
+    X(wgmma_64x32_promoted, 64, 32, SUM_PROMOTED)                                                  \
+    X(wgmma_64x128_scaled, 64, 128, SUM_SCALED)
+
+/* X(name, y, x, summing): one block's tile. */
+#define FOR_EACH_MMA_KERNEL(X)                                                                     \
+    X(mma_128x256, 128, 256, SUM_DIRECT)                                                           \
+    X(mma_128x128, 128, 128, SUM_DIRECT)                                                           \
+    X(mma_64x64, 64, 64, SUM_DIRECT)                                                               \
+    X(mma_64x64_scaled, 64, 64, SUM_SCALED)
+
+/* X(name, the source file that defines it). */
+#define FOR_EACH_OTHER_KERNEL(X)                                                                   \
+    X(pack, pack)                                                                                  \
+    X(skinny, skinny)                                                                              \
+    X(finish, finish)                                                                              \
+    X(reference, finish)                                                                           \
+    X(survey, reductions)                                                                          \
+    X(sums, reductions)                                                                            \
+    X(counts, reductions)
+
+enum {
+    /* The epilogue works on one patch a warp, staged in padded rows of shared memory. */
+    PATCH_X = 32,
+    PATCH_Y = 16,
+    STAGING_ROW_WORDS = 40,
+    STAGING_WORDS = PATCH_Y * STAGING_ROW_WORDS,
+
+    WGMMA_THREADS = 384,
+    WGMMA_STEP_BYTES = 128,
+    WGMMA_MAX_STAGES = 32,
+    /* Eight warps' staging, and two barriers for each stage. */
+    WGMMA_FIXED_SHARED_BYTES = 8 * 4 * STAGING_WORDS + 16 * WGMMA_MAX_STAGES,
+
+    MMA_THREADS = 256,
+    MMA_STEP_BYTES = 64,
+    MMA_STAGES = 4,
+
+    SKINNY_WARPS = 16,
+    SKINNY_TILE = 32,       /* a warp's rows of either operand */
+    SKINNY_STEP_BYTES = 64, /* of the large operand */
+
+    FINISH_THREADS = 256,
+    FINISH_TILE_Y = FINISH_THREADS / 32 * PATCH_Y,
+
+    PACK_THREADS = 256,
+    PACK_BLOCKS_PER_SM = 3,
+    PACK_ROW_ALIGNMENT = 32, /* packed rows are padded with zeros to a multiple of this */
+
+    REDUCTION_THREADS = 256,
+};

@@ -1,0 +1,117 @@
+#include "gpu.h"
+
+#include "driver.h"
+#include "settings.h"
+
+#include <stdlib.h>
+
+enum { SM86_SHARED_BYTES = 99 * 1024 };
+
+static pthread_mutex_t tables_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool describe(int ordinal, struct device *device) {
+    const struct driver *cu = driver();
+    int major = 0, minor = 0;
+    if (cu->cuDeviceGetName(device->name, sizeof device->name, ordinal) ||
+        cu->cuDeviceGetAttribute(&major, DRIVER_ATTRIBUTE_MAJOR, ordinal) ||
+        cu->cuDeviceGetAttribute(&minor, DRIVER_ATTRIBUTE_MINOR, ordinal) ||
+        cu->cuDeviceGetAttribute(&device->sm_count, DRIVER_ATTRIBUTE_SM_COUNT, ordinal) ||
+        cu->cuDeviceGetAttribute(&device->shared_bytes, DRIVER_ATTRIBUTE_SHARED_BYTES, ordinal) ||
+        cu->cuDriverGetVersion(&device->driver_version))
+        return false;
+    device->capability = 10 * major + minor;
+    device->family = device->capability == 90 && cu->cuTensorMapEncodeTiled ? FAMILY_SM90
+                     : device->capability >= 80                             ? FAMILY_SM86
+                                                                            : FAMILY_NONE;
+    if (settings()->family == FAMILY_SM86) {
+        device->family = FAMILY_SM86;
+        device->shared_bytes = SM86_SHARED_BYTES;
+    }
+    return true;
+}
+
+static const struct device *device_numbered(int ordinal) {
+    static struct device devices[MOST_DEVICES];
+    static atomic_bool described[MOST_DEVICES];
+    if (ordinal < 0 || ordinal >= MOST_DEVICES)
+        return NULL;
+    if (!described[ordinal]) {
+        pthread_mutex_lock(&tables_lock);
+        if (!described[ordinal])
+            described[ordinal] = describe(ordinal, &devices[ordinal]);
+        pthread_mutex_unlock(&tables_lock);
+    }
+    return described[ordinal] ? &devices[ordinal] : NULL;
+}
+
+/* A thread that has made no CUDA call has no context. Its stream has one, unless it is a default
+ * stream: then the CUDA runtime would take the first device. Returns whether it pushed one. */
+static bool borrow_context(void *stream, bool may_create) {
+    const struct driver *cu = driver();
+    void *context = NULL;
+    if (cu->cuCtxGetCurrent(&context) || context)
+        return false;
+    if (cu->cuStreamGetCtx(stream, &context) && !(may_create && !cu->cuDevicePrimaryCtxRetain(&context, 0)))
+        return false;
+    return !cu->cuCtxPushCurrent_v2(context);
+}
+
+static void return_context(bool pushed) {
+    void *context = NULL;
+    if (pushed)
+        driver()->cuCtxPopCurrent_v2(&context);
+}
+
+const struct device *gpu_device(void *stream) {
+    if (!driver())
+        return NULL;
+    const bool pushed = borrow_context(stream, false);
+    int ordinal = 0;
+    driver()->cuCtxGetDevice(&ordinal);
+    return_context(pushed);
+    return device_numbered(ordinal);
+}
+
+static struct gpu *find_record(struct gpu *list, const struct gpu *wanted) {
+    while (list && (list->context != wanted->context || list->context_id != wanted->context_id))
+        list = list->next;
+    return list;
+}
+
+/* A context that was reset keeps its address but not its id, and has lost our modules. */
+static int current_record(struct gpu **found) {
+    static _Atomic(struct gpu *) records;
+    const struct driver *cu = driver();
+    struct gpu wanted = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    int error = cu->cuCtxGetCurrent(&wanted.context);
+    if (!error && cu->cuCtxGetId)
+        error = cu->cuCtxGetId(wanted.context, &wanted.context_id);
+    if (error || (*found = find_record(records, &wanted)) || (error = cu->cuCtxGetDevice(&wanted.ordinal)))
+        return error;
+
+    wanted.device = device_numbered(wanted.ordinal);
+    pthread_mutex_lock(&tables_lock);
+    *found = find_record(records, &wanted);
+    if (!*found && wanted.device && (*found = malloc(sizeof **found))) {
+        wanted.next = records;
+        **found = wanted;
+        records = *found;
+    }
+    pthread_mutex_unlock(&tables_lock);
+    return *found ? DRIVER_SUCCESS : DRIVER_OUT_OF_MEMORY;
+}
+
+int gpu_enter(void *stream, struct visit *visit) {
+    visit->pushed_context = borrow_context(stream, true);
+    visit->capture_mode = DRIVER_CAPTURE_MODE_RELAXED;
+    driver()->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    const int error = current_record(&visit->gpu);
+    if (error)
+        gpu_leave(visit);
+    return error;
+}
+
+void gpu_leave(struct visit *visit) {
+    driver()->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    return_context(visit->pushed_context);
+}

@@ -1,0 +1,33 @@
+/* A plan as the list of its launches. Like planning, this needs no GPU. */
+#pragma once
+
+#include "plan.h"
+
+/* In place of a kernel: sets 32-bit words to zero. */
+#define KERNEL_CLEAR KERNEL_COUNT
+
+struct launch {
+    enum kernel kernel;
+    uint32_t grid[3], threads, shared_bytes, cluster_blocks;
+    bool writes_results; /* else only scratch */
+    union {
+        struct gemm_arguments gemm;
+        struct skinny_arguments skinny;
+        struct pack_arguments pack;
+        struct finish_arguments finish;
+        struct reference_arguments reference;
+        struct survey_arguments survey;
+        struct sums_arguments sums;
+        struct counts_arguments counts;
+        struct {
+            void *data;
+            size_t words;
+        } clear;
+    } arguments;
+};
+
+/* Returns 0, or an error, which ends the list. */
+typedef int launch_taker(const struct launch *launch, void *context);
+
+/* `scratch` has plan->scratch_bytes, aligned to 256. Returns what `take` last did. */
+int for_each_launch(const struct plan *plan, char *scratch, launch_taker *take, void *context);

@@ -1,0 +1,293 @@
+#include "plan.h"
+
+#include "instruction.h"
+#include "rounding.h"
+
+enum {
+    SCRATCH_ALIGNMENT = 256,
+    LONGEST_ROW_BYTES = 1 << 30, /* kernels count a row's bytes in 32 bits */
+    MOST_GRID_ENTRIES = 65535,
+    MOST_TILES = 1 << 30,
+    SKINNY_LIMIT = 2 * SKINNY_TILE,
+};
+
+struct planner {
+    const struct problem *problem;
+    const struct device *device;
+    const struct terms *terms;
+    struct plan_limits limits;
+    int sm_count;
+    size_t reserved; /* scratch that every pass leaves alone */
+};
+
+enum outcome { PLANNED, NO_ROOM, NO_SUCH_RANK };
+
+static enum axis large_axis_of(int64_t x_size, int64_t y_size) {
+    return x_size >= y_size ? AXIS_X : AXIS_Y;
+}
+
+static int64_t bytes_of(int64_t elements, int type) {
+    return divide_up(elements * type_bits(type), 8);
+}
+
+static bool is_aligned(int64_t elements, int type) {
+    return elements * type_bits(type) % 128 == 0;
+}
+
+/* Whether TMA and cp.async can take the operand as it lies. */
+static bool is_ready(const struct operand *o, int type) {
+    const struct view *v = &o->view;
+    const int64_t longest_step = larger(v->line_step, v->batch_step);
+    return v->type == type && type != TYPE_F32 && !has_byte_scales(o) && !v->swapped &&
+           !v->indirect && v->order <= ORDER_ROW && (uintptr_t)v->data % 16 == 0 &&
+           is_aligned(v->line_step, type) && is_aligned(v->batch_step, type) &&
+           bytes_of(longest_step, type) < (int64_t)1 << 40 && (int64_t)o->k * type_bits(type) % 8 == 0;
+}
+
+/* Whether the readers can take it at all. */
+static bool is_readable(const struct operand *o) {
+    const struct view *v = &o->view;
+    const bool in_words = !v->indirect && ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4 == 0;
+    return (v->order != ORDER_COL4_4R2_8C || in_words) &&
+           (o->scales.mode != SCALE_VEC32_UE8M0 || (uintptr_t)o->scales.data % 16 == 0) &&
+           bytes_of(o->k, TYPE_F32) / (v->type == TYPE_B1 ? 32 : 1) <= LONGEST_ROW_BYTES;
+}
+
+static enum summing summing_of(const struct planner *p, const struct pass *pass) {
+    const struct operand *operands = p->terms->operands;
+    if (has_fp32_scales(&operands[AXIS_X]) || has_fp32_scales(&operands[AXIS_Y]))
+        return SUM_SCALED;
+    const bool is_fp8 = instruction_for(pass->types[0], pass->types[1]) >= INSTRUCTION_E4M3_E4M3;
+    return is_fp8 && !p->problem->fast_accumulation ? SUM_PROMOTED : SUM_DIRECT;
+}
+
+/* An INT32 sum may wrap into an INT32 output, but never into a float. */
+static int64_t least_splits(const struct planner *p, const struct pass *pass) {
+    enum { UNEVENNESS = 4096 }; /* by which a split may be longer than its share */
+    const int64_t k = p->terms->operands[AXIS_X].k;
+    if (!type_is_integer(pass->types[AXIS_X]) || p->terms->epilogue.integer_math ||
+        summing_of(p, pass) == SUM_SCALED)
+        return 1;
+    const int64_t longest = longest_integer_sum(p->terms->operands);
+    return k <= longest ? 1 : divide_up(k, longest - UNEVENNESS);
+}
+
+static size_t take_scratch(struct pass *pass, int64_t bytes) {
+    const size_t offset = pass->scratch_bytes;
+    pass->scratch_bytes += round_up(bytes, SCRATCH_ALIGNMENT);
+    return offset;
+}
+
+/* Describes an operand's ready rows, and returns the scratch that they take. */
+static int64_t lay_out_rows(const struct operand *o, int axis, int interleave, struct pass *pass) {
+    struct ready_rows *rows = &pass->rows[axis];
+    const int type = pass->types[axis];
+    *rows = (struct ready_rows){.group_step = 64, .bytes = bytes_of(o->k, type), .interleave = interleave};
+    if (!pass->packed[axis]) {
+        rows->data = o->view.data;
+        rows->row_step = bytes_of(o->view.line_step, type);
+        rows->batch_step = bytes_of(o->view.batch_step, type);
+        return 0;
+    }
+    rows->bytes = round_up(rows->bytes, PACK_ROW_ALIGNMENT);
+    rows->row_step = rows->bytes > 128 ? round_up(rows->bytes, 128) : rows->bytes;
+    int64_t entry_bytes = rows->row_step * pass->panel[axis];
+    if (interleave > 1) {
+        rows->row_step = 64;
+        rows->group_step = 64 * pass->panel[axis];
+        entry_bytes = round_up(rows->bytes, (int64_t)64 * interleave) * pass->panel[axis];
+    }
+    rows->batch_step = is_shared(&o->view) ? 0 : entry_bytes;
+    return entry_bytes * (is_shared(&o->view) ? 1 : pass->panel_batches);
+}
+
+/* Tiles the pass's panel and lays out its scratch, which may then be over the limit. `bytes` gets
+ * the scratch that grows with each axis. */
+static bool lay_out(const struct planner *p, struct workload work, int interleave, struct pass *pass,
+                    int64_t bytes[2]) {
+    pass->scratch_bytes = p->reserved;
+    for (int axis = 0; axis < 2; axis++) {
+        bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, interleave, pass);
+        pass->rows_offset[axis] = take_scratch(pass, bytes[axis]);
+        if (p->terms->counts_differences)
+            pass->counts_offset[axis] = take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
+        work.count[axis] = pass->panel[axis];
+    }
+    pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8), .tile_step = 32, .type = TYPE_I32};
+    pass->sums.batch_step = pass->sums.line_step * pass->panel[AXIS_Y];
+    const int64_t split_bytes = 4 * pass->sums.batch_step * pass->panel_batches;
+    const int64_t spare = (int64_t)p->limits.scratch_bytes - (int64_t)pass->scratch_bytes;
+
+    work.batches = pass->panel_batches;
+    work.most_splits = larger(work.least_splits, (spare - SCRATCH_ALIGNMENT) / split_bytes);
+    if (!choose_tiling(&work, p->limits.rank, &pass->tiling))
+        return false;
+    pass->finishes = p->terms->needs_finish || pass->tiling.splits > 1;
+    if (pass->finishes) {
+        pass->sums_offset = take_scratch(pass, split_bytes * pass->tiling.splits);
+        bytes[large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])] += split_bytes * pass->tiling.splits;
+    }
+    return true;
+}
+
+static bool fits(const struct planner *p, const struct pass *pass) {
+    const int64_t entries = pass->panel_batches * pass->tiling.splits;
+    const int64_t tiles = divide_up(pass->panel[AXIS_X], pass->tiling.tile[AXIS_X]) *
+                          divide_up(pass->panel[AXIS_Y], pass->tiling.tile[AXIS_Y]);
+    return pass->scratch_bytes <= p->limits.scratch_bytes && entries <= MOST_GRID_ENTRIES &&
+           tiles <= MOST_TILES / entries;
+}
+
+/* Halves the batch, or else the axis that takes more scratch. Panels start at multiples of 32. */
+static bool shrink(const struct planner *p, struct pass *pass, const int64_t bytes[2]) {
+    if (pass->panel_batches > 1) {
+        pass->panel_batches = divide_up(pass->panel_batches, 2);
+        return true;
+    }
+    const enum axis first = bytes[AXIS_X] == bytes[AXIS_Y] ? large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])
+                                                           : large_axis_of(bytes[AXIS_X], bytes[AXIS_Y]);
+    for (int i = 0; i < 2; i++) {
+        const int axis = (int)first ^ i;
+        int64_t *count = &pass->panel[axis];
+        /* A bias gradient is summed over all of y at once. */
+        if (*count > PATCH_X && !(axis == AXIS_Y && p->terms->epilogue.gradient.data)) {
+            *count = round_up(divide_up(*count, 2), *count > 512 ? 256 : PATCH_X);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With the skinny kernel, the large operand is neither packed nor ready, and `types` are final. */
+static bool suits_skinny(const struct planner *p, enum axis large_axis, int types[2]) {
+    const struct operand *operands = p->terms->operands;
+    const struct operand *large = &operands[large_axis], *small = &operands[1 - large_axis];
+    const int bits = type_bits(large->view.type);
+    const bool has_wgmma = p->device->family == FAMILY_SM90;
+    if (small->rows > SKINNY_LIMIT || !exact_types(operands, has_wgmma, types))
+        return false;
+    if (is_ready(large, types[large_axis]) && (has_wgmma || small->rows > SKINNY_TILE))
+        return false;
+    return exact_types(operands, false, types) && types[large_axis] != TYPE_F32 && bits >= 4 &&
+           !(bits == 4 && large->view.swapped) && !is_shuffled(&large->view) &&
+           !has_fp32_scales(large) && !has_fp32_scales(small);
+}
+
+/* `pass` has its tier and types. `large_axis` is AXIS_NONE but for the skinny kernel. */
+static enum outcome plan_pass(const struct planner *p, enum axis large_axis, struct pass *pass) {
+    const struct operand *operands = p->terms->operands;
+    struct workload work = {
+        .source = p->device->family == FAMILY_SM90 ? SOURCE_wgmma : SOURCE_mma,
+        .summing = summing_of(p, pass),
+        .large_axis = large_axis,
+        .k_bytes = bytes_of(operands[AXIS_X].k, pass->types[AXIS_X]),
+        .output_bytes = p->terms->needs_finish ? 4 : type_bits(p->problem->d.type) / 8,
+        .least_splits = least_splits(p, pass),
+        .sm_count = p->sm_count,
+        .shared_bytes = p->device->shared_bytes,
+    };
+    int interleave = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        pass->packed[axis] = !is_ready(&operands[axis], pass->types[axis]);
+        pass->panel[axis] = operands[axis].rows;
+    }
+    if (large_axis != AXIS_NONE) {
+        const struct operand *large = &operands[large_axis];
+        interleave = type_bits(pass->types[large_axis]) / type_bits(large->view.type);
+        work.source = SOURCE_skinny;
+        work.k_bytes = bytes_of(large->k, large->view.type);
+        pass->packed[large_axis] = false;
+        pass->packed[1 - large_axis] |= interleave > 1 || !is_aligned(large->k, pass->types[large_axis]);
+    }
+
+    pass->panel_batches = smaller(p->problem->batch, MOST_GRID_ENTRIES);
+    for (;;) {
+        int64_t bytes[2];
+        if (!lay_out(p, work, interleave, pass, bytes))
+            return NO_SUCH_RANK;
+        if (fits(p, pass))
+            return PLANNED;
+        if (!shrink(p, pass, bytes))
+            return NO_ROOM;
+    }
+}
+
+static void add_reference(struct plan *plan) {
+    plan->passes[plan->pass_count++] = (struct pass){.tier = TIER_REFERENCE, .tiling = {.kernel = KERNEL_reference}};
+}
+
+/* The FP8 tier doubles the main loop's rate, for the price of launches that may do nothing. */
+static bool is_worth_folding(const struct planner *p) {
+    const struct problem *problem = p->problem;
+    return p->device->family == FAMILY_SM90 &&
+           (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch > 8e9;
+}
+
+static enum outcome plan_tensor_passes(struct planner *p, struct pass general, struct plan *plan) {
+    const struct operand *operands = p->terms->operands;
+    const bool gated = operands[AXIS_X].scales.mode == SCALE_VEC32_UE8M0 ||
+                       operands[AXIS_Y].scales.mode == SCALE_VEC32_UE8M0;
+    p->reserved = gated ? SCRATCH_ALIGNMENT : 0;
+
+    enum axis large_axis = large_axis_of(operands[AXIS_X].rows, operands[AXIS_Y].rows);
+    struct pass skinny = general;
+    if (suits_skinny(p, large_axis, skinny.types))
+        general = skinny;
+    else
+        large_axis = AXIS_NONE;
+
+    struct pass folded = {.tier = TIER_FP8};
+    struct gate gate = {0};
+    if (gated && large_axis == AXIS_NONE && is_worth_folding(p) &&
+        folded_types(operands, folded.types, &gate) && plan_pass(p, AXIS_NONE, &folded) == PLANNED) {
+        plan->gate = gate;
+        plan->passes[plan->pass_count++] = folded;
+    }
+    const enum outcome outcome = plan_pass(p, large_axis, &general);
+    plan->passes[plan->pass_count++] = general;
+    for (int i = 0; i < plan->pass_count; i++)
+        plan->scratch_bytes = larger((int64_t)plan->scratch_bytes, (int64_t)plan->passes[i].scratch_bytes);
+    if (gated)
+        add_reference(plan);
+    return outcome;
+}
+
+/* FP32 inputs go to tensor cores only if the caller lets them be rounded. */
+static bool wants_plain_arithmetic(const struct problem *problem) {
+    return problem->compute == COMPUTE_16F_PEDANTIC || problem->compute == COMPUTE_32F_PEDANTIC ||
+           problem->compute == COMPUTE_32I_PEDANTIC ||
+           (problem->a.type == TYPE_F32 && problem->compute == COMPUTE_32F);
+}
+
+bool plan_problem(const struct problem *problem, const struct device *device,
+                  struct plan_limits limits, struct plan *plan) {
+    const int target = problem->sm_count_target;
+    plan->sm_count = target > 0 && target < device->sm_count ? target : device->sm_count;
+    plan->pass_count = 0;
+    plan->scratch_bytes = 0;
+    plan->gate = (struct gate){0};
+    plan->why_slow = NULL;
+    terms_of(problem, &plan->terms);
+    if (problem->m == 0 || problem->n == 0 || problem->batch == 0)
+        return limits.rank == 0;
+
+    const struct operand *operands = plan->terms.operands;
+    struct planner planner = {problem, device, &plan->terms, limits, plan->sm_count, 0};
+    struct pass general = {.tier = TIER_BF16};
+    if (limits.reference_only || operands[AXIS_X].k == 0 || wants_plain_arithmetic(problem)) {
+        plan->why_slow = NULL;
+    } else if (!exact_types(operands, device->family == FAMILY_SM90, general.types)) {
+        plan->why_slow = "no tensor-core type holds both operands exactly";
+    } else if (!is_readable(&operands[AXIS_X]) || !is_readable(&operands[AXIS_Y])) {
+        plan->why_slow = "k is over 2^28, or tiled data or UE8M0 scales are misaligned";
+    } else {
+        const enum outcome outcome = plan_tensor_passes(&planner, general, plan);
+        if (outcome != NO_ROOM)
+            return outcome == PLANNED;
+        plan->why_slow = "there is too little scratch memory";
+        plan->pass_count = 0;
+        plan->scratch_bytes = 0;
+    }
+    add_reference(plan);
+    return limits.rank == 0;
+}

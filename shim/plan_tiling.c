@@ -1,0 +1,171 @@
+#include "plan_tiling.h"
+
+#include "rounding.h"
+
+/* Times are in SM cycles, and rates in bytes a cycle. */
+static const double SM_LOAD_RATE = 60, L2_LOAD_RATE = 5000, MEMORY_RATE = 1650;
+static const double SM_STORE_RATE = 40, L2_STORE_RATE = 1800;
+static const double PATCH_CYCLES = 200, FINISH_CYCLES = 3500, PAIR_CYCLES = 600;
+
+enum { MOST_CANDIDATES = 96, MOST_OPTIONAL_SPLITS = 32 };
+
+struct candidates {
+    struct tiling all[MOST_CANDIDATES];
+    int count;
+};
+
+static double slower(double a, double b) {
+    return a > b ? a : b;
+}
+
+static int64_t tile_count(const struct workload *w, const struct tiling *t) {
+    return divide_up(w->count[AXIS_X], t->tile[AXIS_X]) *
+           divide_up(w->count[AXIS_Y], t->tile[AXIS_Y]) * w->batches;
+}
+
+/* What `busy` SMs take to move `bytes` each. */
+static double transfer_cycles(double bytes, double busy, double sm_rate, double total_rate) {
+    return slower(bytes / sm_rate, bytes * busy / total_rate);
+}
+
+static double estimate(const struct workload *w, const struct tiling *t) {
+    const struct kernel_entry *kernel = &kernel_table[t->kernel];
+    const int blocks = t->shared_axis == AXIS_NONE ? 1 : 2;
+    const int64_t pieces = tile_count(w, t) * t->splits, slots = w->sm_count / blocks;
+    const double waves = (double)divide_up(pieces, slots);
+    const double busy = (double)pieces * blocks / waves;
+    const double height = kernel->height << t->cooperative, width = kernel->width;
+
+    double math = 0, load_bytes = 0;
+    if (kernel->source == SOURCE_wgmma) {
+        /* A narrow instruction waits on shared memory. */
+        math = height / 16 * slower(width / 2, 20 + width / 4);
+        if (kernel->summing != SUM_DIRECT && !t->cooperative)
+            math += height / 64 * (100 + width);
+        load_bytes = WGMMA_STEP_BYTES * (t->y_rows / (t->shared_axis == AXIS_Y ? 2.0 : 1) +
+                                         width / (t->shared_axis == AXIS_X ? 2 : 1));
+    } else {
+        math = height * width / 48 + (height + width) / 2 + 40;
+        load_bytes = MMA_STEP_BYTES * (height + width);
+    }
+    const double loop =
+        t->steps * slower(math, transfer_cycles(load_bytes, busy, SM_LOAD_RATE, L2_LOAD_RATE));
+
+    const bool in_turns = kernel->source == SOURCE_wgmma && !t->cooperative;
+    const double stored = (double)smaller((int64_t)height, w->count[AXIS_Y]) * width;
+    const double patches = height * width / (PATCH_X * PATCH_Y) / (in_turns ? 4 : 8);
+    const double epilogue = slower(patches * PATCH_CYCLES,
+                                   transfer_cycles(stored * (t->splits > 1 ? 4 : w->output_bytes),
+                                                   busy, SM_STORE_RATE, L2_STORE_RATE));
+
+    double cycles = in_turns ? loop + (waves - 1) * slower(loop, (loop + epilogue) / 2) + epilogue
+                             : waves * (loop + epilogue);
+    const double elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * (double)w->batches;
+    const double inputs = (double)(w->count[AXIS_X] + w->count[AXIS_Y]) * (double)w->k_bytes;
+    const double memory = (inputs * (double)w->batches + elements * w->output_bytes) / MEMORY_RATE;
+    cycles = slower(cycles, memory) + 0.1 * (cycles + memory - slower(cycles, memory));
+    if (t->splits > 1)
+        cycles += FINISH_CYCLES + t->splits * (100 + 4 * elements / L2_STORE_RATE);
+    return cycles + (blocks > 1 ? PAIR_CYCLES : 0);
+}
+
+/* Adds the tiling with as few splits as it may have, and with enough to fill the GPU. */
+static void add_splits(const struct workload *w, struct tiling t, int step_bytes,
+                       struct candidates *list) {
+    const int64_t steps = divide_up(w->k_bytes, step_bytes);
+    const int64_t slots = w->sm_count / (t.shared_axis == AXIS_NONE ? 1 : 2);
+    const int64_t filling =
+        smaller(smaller(slots / tile_count(w, &t), steps / 4), smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
+    const int64_t choices[] = {w->least_splits, filling};
+    for (int i = 0; i < (filling > w->least_splits ? 2 : 1); i++) {
+        t.steps = (int)divide_up(steps, choices[i]);
+        t.splits = (int)divide_up(steps, t.steps);
+        t.cycles = estimate(w, &t);
+        list->all[list->count++] = t;
+    }
+}
+
+static void add_wgmma(const struct workload *w, enum kernel kernel, bool cooperative,
+                      enum axis shared_axis, struct candidates *list) {
+    const int height = kernel_table[kernel].height << cooperative, width = kernel_table[kernel].width;
+    struct tiling t = {
+        .kernel = kernel,
+        .tile = {width << (shared_axis == AXIS_Y), height << (shared_axis == AXIS_X)},
+        .threads = WGMMA_THREADS,
+        .cooperative = cooperative,
+        .shared_axis = shared_axis,
+        .y_rows = height,
+    };
+    if (shared_axis != AXIS_NONE &&
+        (w->sm_count < 2 || w->count[1 - shared_axis] <= t.tile[1 - shared_axis] / 2))
+        return;
+    /* The instruction still reads 64 rows: what follows the real ones gives sums that nobody stores. */
+    if (height == 64)
+        t.y_rows = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
+    const int stage_bytes = (t.y_rows + width) * WGMMA_STEP_BYTES;
+    t.stages = (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
+    t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
+    add_splits(w, t, WGMMA_STEP_BYTES, list);
+}
+
+static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
+    const struct kernel_entry *entry = &kernel_table[kernel];
+    if (entry->source == SOURCE_mma) {
+        const struct tiling t = {
+            .kernel = kernel,
+            .tile = {entry->width, entry->height},
+            .threads = MMA_THREADS,
+            .shared_bytes = MMA_STAGES * (entry->height + entry->width) * MMA_STEP_BYTES,
+            .shared_axis = AXIS_NONE,
+        };
+        add_splits(w, t, MMA_STEP_BYTES, list);
+        return;
+    }
+    for (int cooperative = 0; cooperative <= 1; cooperative++)
+        for (enum axis shared = AXIS_X; shared <= AXIS_NONE; shared++)
+            add_wgmma(w, kernel, cooperative, shared, list);
+}
+
+/* One block an SM: its warps go first to rows, and those left over share k. */
+static struct tiling skinny_tiling(const struct workload *w) {
+    enum { LEAST_STEPS_A_WARP = 4 };
+    const enum axis large = w->large_axis;
+    const int64_t groups = divide_up(w->count[large], SKINNY_TILE);
+    const int64_t all_groups = groups * divide_up(w->count[1 - large], SKINNY_TILE) * w->batches;
+    const int64_t steps = divide_up(w->k_bytes, SKINNY_STEP_BYTES);
+    const int64_t waves = divide_up(all_groups, (int64_t)w->sm_count * SKINNY_WARPS);
+    struct tiling t = {
+        .kernel = KERNEL_skinny,
+        .tile = {SKINNY_TILE, SKINNY_TILE},
+        .shared_axis = AXIS_NONE,
+        .large_axis = large,
+        .row_warps = (int)smaller(divide_up(all_groups, waves * w->sm_count), groups),
+    };
+    const int64_t k_warps = smaller(SKINNY_WARPS / t.row_warps, steps);
+    t.tile[large] *= t.row_warps;
+    t.threads = 32 * t.row_warps * (int)k_warps;
+    const int64_t filling = smaller(w->sm_count / tile_count(w, &t), steps / k_warps / LEAST_STEPS_A_WARP);
+    t.splits = (int)larger(w->least_splits, smaller(filling, smaller(w->most_splits, MOST_OPTIONAL_SPLITS)));
+    return t;
+}
+
+bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
+    struct candidates list;
+    list.count = 0;
+    if (w->source == SOURCE_skinny)
+        list.all[list.count++] = skinny_tiling(w);
+    else
+        for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
+            if (kernel_table[kernel].source == w->source && kernel_table[kernel].summing == w->summing)
+                add_kernel(w, kernel, &list);
+    if (rank >= list.count)
+        return false;
+    for (; rank >= 0; rank--) {
+        int best = 0;
+        for (int i = 1; i < list.count; i++)
+            best = list.all[i].cycles < list.all[best].cycles ? i : best;
+        *tiling = list.all[best];
+        list.all[best] = list.all[--list.count];
+    }
+    return true;
+}

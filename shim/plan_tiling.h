@@ -1,0 +1,36 @@
+/* Picks a main loop's kernel, tile, schedule and split of k, by estimating the time of each. */
+#pragma once
+
+#include "../kernels/arguments.h"
+#include "kernel_table.h"
+
+struct workload {
+    enum source source; /* wgmma, mma or skinny */
+    enum summing summing;
+    enum axis large_axis; /* for the skinny kernel */
+    int64_t count[2], batches;
+    int64_t k_bytes;  /* in a ready row; for the skinny kernel, in a row of the large operand */
+    int output_bytes; /* of each element that the main loop stores */
+    int64_t least_splits, most_splits;
+    int sm_count, shared_bytes;
+};
+
+struct tiling {
+    enum kernel kernel;
+    int tile[2]; /* the output of one block, or of one pair of blocks */
+    int splits, steps;
+    int threads, shared_bytes;
+    double cycles;
+
+    /* wgmma */
+    bool cooperative;
+    enum axis shared_axis;
+    int stages, y_rows;
+
+    /* skinny */
+    enum axis large_axis;
+    int row_warps;
+};
+
+/* The best tiling if `rank` is 0, the next best if it is 1, and so on. False if there are no more. */
+bool choose_tiling(const struct workload *work, int rank, struct tiling *tiling);
