@@ -137,8 +137,8 @@ TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 lint: $(TIDY) $(call packages_for,lint)
 	clang-format --dry-run --Werror $(C_FILES)
-	$(PYTHON) -m ruff format --check --quiet
-	$(PYTHON) -m ruff check --quiet
+	$(PYTHON) -m ruff format --check --quiet $(FOLDERS)
+	$(PYTHON) -m ruff check --quiet $(FOLDERS)
 	$(PYTHON) -m mypy $(PYTHON_SOURCES)
 
 $(TIDY): tidy/%: | $(TOOLKIT)
@@ -147,5 +147,5 @@ $(TIDY): tidy/%: | $(TOOLKIT)
 
 format: $(call packages_for,lint)
 	clang-format -i $(C_FILES)
-	$(PYTHON) -m ruff check --quiet --select I --fix
-	$(PYTHON) -m ruff format --quiet
+	$(PYTHON) -m ruff check --quiet --select I --fix $(FOLDERS)
+	$(PYTHON) -m ruff format --quiet $(FOLDERS)

@@ -71,7 +71,7 @@ def sizes(most_bits):
 
 
 gpus = st.sampled_from([H100, RTX_3090])
-budgets = st.sampled_from([DEFAULT_SCRATCH, 32 << 20, 1 << 20, 0]) | sizes(26)
+budgets = st.sampled_from([DEFAULT_SCRATCH, 8 << 30, 32 << 20, 4 << 20, 1_000_001, 65_537, 0])
 
 
 @st.composite
@@ -109,8 +109,8 @@ def arithmetic(draw):
     return pairs | pick(
         {},
         {"epilogue": "gelu_bias", "bias_align": 16, "d_amax_align": 4},
-        {"epilogue": "bgradb", "bias_align": 16, "bias_stride": 1 << 31},
-        {"epilogue": "dgelu_bgrad", "bias_align": 16, "bias_stride": 1 << 31, "aux_align": 16},
+        {"epilogue": "bgradb", "bias_align": 16},
+        {"epilogue": "dgelu_bgrad", "bias_align": 16, "aux_align": 16},
     )
 
 
@@ -146,6 +146,8 @@ def problems(draw, most_bits=14):
     for key, shape in shapes.items():
         stored = shape[::-1] if problem.get(f"trans{key}") == "T" else shape
         problem |= draw(layout(key, problem[key], *stored))
+    if "bias_align" in problem:
+        problem |= {"bias_stride": max(m, n)}
     if "aux_align" in problem:
         problem |= {"aux_ld": m, "aux_stride": m * n}
     return problem | {"c": problem["d"], "ldc": problem["ldd"]}

@@ -118,10 +118,7 @@ def assert_main_loops_read_what_was_last_packed(plan):
                 assert rows.address % 16 == rows.row_step % 16 == rows.batch_step % 16 == 0
 
 
-@settings(max_examples=600)
-@given(problems() | problems(most_bits=30), gpus, budgets, st.just(0) | st.integers(0, 30))
-def test_every_plan_is_sound(problem, gpu, budget, rank):
-    plan = plan_of(problem, gpu, budget, rank) or plan_of(problem, gpu, budget)
+def assert_sound(plan, problem, gpu, budget):
     assert plan.scratch_bytes <= budget
     assert_launches_fit(plan, gpu)
     assert_tiles_cover_each_panel(plan, problem)
@@ -131,13 +128,28 @@ def test_every_plan_is_sound(problem, gpu, budget, rank):
         assert_panels_cover_the_output_once(plan, problem)
 
 
+@settings(max_examples=600)
+@given(problems() | problems(most_bits=30), gpus, budgets, st.just(0) | st.integers(0, 30))
+def test_every_plan_is_sound(problem, gpu, budget, rank):
+    plan = plan_of(problem, gpu, budget, rank) or plan_of(problem, gpu, budget)
+    assert_sound(plan, problem, gpu, budget)
+
+
 @either_gpu
-def test_a_problem_larger_than_the_scratch_goes_in_panels(gpu):
-    problem = dense(8191, 8191, 8191, "i8", "i8", "i32", batch=1)
+@pytest.mark.parametrize(
+    "problem",
+    [
+        dense(8191, 8191, 8191, "i8", "i8", "i32", batch=1),
+        dense(16, 16, 16, "i8", "i8", "i32", batch=200_000, d_stride=256),
+        dense(16, 1, 1 << 18, "i8", "i8", "f32", transa="N", lda=16, batch=60_000, d_stride=16),
+        dense(1 << 23, 1 << 23, 16, "i8", "i8", "i32", batch=1),
+    ],
+    ids=["scratch", "batch", "batch times splits", "tiles"],
+)
+def test_a_problem_past_a_limit_goes_in_panels(gpu, problem):
     plan = plan_of(problem, gpu, 64 << 20)
     assert len(main_loops(plan)) > 1 and not plan.cut_short
-    assert_panels_cover_the_output_once(plan, problem)
-    assert_main_loops_read_what_was_last_packed(plan)
+    assert_sound(plan, problem, gpu, 64 << 20)
 
 
 @given(st.sampled_from(INTEGERS), st.sampled_from(INTEGERS), sizes(8), sizes(12), sizes(26), gpus)
