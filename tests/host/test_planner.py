@@ -152,10 +152,14 @@ def test_a_problem_past_a_limit_goes_in_panels(gpu, problem):
     assert_sound(plan, problem, gpu, 64 << 20)
 
 
-@given(st.sampled_from(INTEGERS), st.sampled_from(INTEGERS), sizes(8), sizes(12), sizes(26), gpus)
-def test_int32_sums_never_wrap_into_a_float_output(a, b, m, n, k, gpu):
-    for launch in main_loops(plan_of(dense(m, n, k, a, b, "f32"), gpu)):
-        assert min(launch.k_per_split, k) * LARGEST_MAGNITUDE[a] * LARGEST_MAGNITUDE[b] < 2**31
+@either_gpu
+@pytest.mark.parametrize(("m", "n"), [(64, 64), (4096, 4096), (50_000, 1)])
+def test_int32_sums_never_wrap_into_a_float_output(gpu, m, n):
+    for a, b in itertools.combinations_with_replacement(INTEGERS, 2):
+        longest_safe = (2**31 - 1) // (LARGEST_MAGNITUDE[a] * LARGEST_MAGNITUDE[b])
+        for k in (longest_safe + 1, 2 * longest_safe - 1):
+            loops = main_loops(plan_of(dense(m, n, k, a, b, "f32"), gpu, 8 << 30))
+            assert loops and all(launch.k_per_split <= longest_safe for launch in loops), (a, b, k)
 
 
 # ---- The choice of kernels ----
