@@ -1,0 +1,55 @@
+"""Runs whole programs, with the shim or without it."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+import support
+
+PROGRAMS = support.ROOT / "tests/gpu/programs"
+PATIENCE_SECONDS = 120
+
+
+def needs(*packages):
+    missing = [name for name in packages if not find_spec(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")
+
+
+def build(name, *parts):
+    """programs/`name`.c with gemm.c and any more parts, linked as a user would."""
+    libraries = support.CUDA_HOME / "lib64"
+    flags = ["-isystem", support.CUDA_HOME / "include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
+    flags += ["-lcublas", "-lcublasLt", "-lcudart", "-ldl", "-pthread"]
+    return support.compile_c(name, [PROGRAMS / f"{x}.c" for x in (name, "gemm", *parts)], flags)
+
+
+def script(name):
+    return sys.executable, PROGRAMS / f"{name}.py"
+
+
+def run(*command, library=support.LIBRARY, **variables):
+    """The program must succeed. With `library=None` it runs on cuBLAS alone."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TCSHIM_")}
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=inherited | {"LD_PRELOAD": str(library or "")} | variables,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+        check=False,
+    )
+    if done.returncode != 0:
+        ending = f"{done.stderr[-3000:]}\n{done.stdout[-6000:]}\nexit status {done.returncode}"
+        pytest.fail(ending, pytrace=False)
+    return done
+
+
+def calls(done):
+    """The counts at exit, summed over all processes: calls, on_shim, on_cublas and failed."""
+    lines = "\n".join(re.findall(r"^tcshim: calls=.*", done.stderr, re.MULTILINE))
+    keys = "calls", "on_shim", "on_cublas", "failed"
+    return {key: sum(map(int, re.findall(rf"\b{key}=(\d+)", lines))) for key in keys}
