@@ -4,10 +4,10 @@ KERNELS_FROM ?= $(BUILD)
 VENV := $(BUILD)/venv
 PYTHON ?= $(VENV)/bin/python
 
-MAKEFLAGS += --jobs=$(shell nproc) --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc))
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all examples demo test lint format clean help
+.PHONY: all examples demo test test-aarch64 lint format clean help
 
 # `make clean all` and `make format lint` mean one after the other.
 ifneq ($(filter clean format,$(MAKECMDGOALS)),)
@@ -18,6 +18,11 @@ define HELP
 make            the library and the tcshim command, in $(BUILD)/
 make demo       run two plain cuBLAS programs without the shim, and then with it
 make test       run the tests; those that need a GPU are skipped without one
+make test-aarch64
+                cross-compile the host code, and run its binding tests under qemu
+make install    install them, the header and the man page; make uninstall removes them
+make dist       a tarball and a wheel that run on old systems, in $(BUILD)/dist/
+make bench      time our kernels beside cuBLAS, and draw the chart
 make examples   build the programs in examples/
 make lint       check the layout and run the static checkers
 make format     lay out the sources
@@ -25,6 +30,7 @@ make clean      remove $(BUILD)/
 
 BUILD=DIR       where everything goes
 CUDA_HOME=DIR   the CUDA toolkit; with none installed, NVIDIA's wheels are fetched
+PREFIX=DIR      where to install (/usr/local); DESTDIR=DIR stages the files under DIR
 PYTHON=python3  test with this Python and its packages, in place of a new virtual environment
 TESTS=...       arguments for pytest, such as TESTS='-m gpu'
 endef
@@ -36,6 +42,8 @@ help:
 
 clean:
 	rm -rf $(BUILD)
+
+include packaging/install.mk packaging/dist.mk
 
 # ---- The CUDA toolkit: the installed one, or else NVIDIA's wheels ----
 
@@ -104,13 +112,15 @@ DEMOS := $(BUILD)/examples/int8_odd_size $(BUILD)/examples/fp16_long_sum
 
 examples: $(EXAMPLES)
 
-$(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: %.c $(wildcard examples/*.h include/*.h) Makefile | $(TOOLKIT)
+$(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: %.c $(wildcard bench/*.h examples/*.h include/*.h) Makefile | $(TOOLKIT)
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -D_GNU_SOURCE -Iinclude $(addprefix -Xcompiler=,$(WARNINGS)) -o $@ $< \
 	    -lcublas -lcublasLt -Xlinker=-rpath=$(CUDA_HOME)/lib64
 
 demo: $(BUILD)/libtcshim.so $(DEMOS)
 	@examples/demo.sh $^
+
+include bench/bench.mk
 
 # ---- Tests and checks ----
 
@@ -129,7 +139,15 @@ packages_for = $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/$(1)-packages)
 test: all $(BUILD)/libtcshim-test.so $(EXAMPLES) $(BENCHMARKS) $(call packages_for,test)
 	BUILD_DIR=$(BUILD) CUDA_HOME=$(CUDA_HOME) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(TESTS)
 
-FOLDERS := $(wildcard bench examples include kernels shim tests tools)
+# Needs gcc-aarch64-linux-gnu and qemu-user-static. The real cuBLAS releases are x86-64 code.
+test-aarch64: AARCH64 := CC=aarch64-linux-gnu-gcc
+test-aarch64: all $(call packages_for,test)
+	packaging/fetch python-aarch64
+	$(MAKE) $(AARCH64) BUILD=$(BUILD)/aarch64 KERNELS_FROM=$(KERNELS_FROM) CUDA_HOME=$(CUDA_HOME)
+	$(AARCH64) BUILD_DIR=$(BUILD)/aarch64 PYTHONPATH=tests:tests/host $(PYTHON) -m pytest -q \
+	    -p on_aarch64 -k 'not real' tests/host/test_binding.py tests/host/test_routing.py
+
+FOLDERS := $(wildcard bench examples include kernels packaging shim tests tools)
 C_FILES := $(sort $(shell find $(FOLDERS) -type f | grep -E '\.(c|h|cpp|cu|cuh)$$'))
 PYTHON_SOURCES := $(shell find $(filter-out tests,$(FOLDERS)) -name '*.py')
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))

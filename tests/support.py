@@ -16,7 +16,7 @@ BUILD = ROOT / os.environ.get("BUILD_DIR", "build")
 LIBRARY = BUILD / "libtcshim.so"
 TEST_LIBRARY = BUILD / "libtcshim-test.so"
 
-CUBLAS_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tcshim"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tcshim"
 
 
 def _find_toolkit():
@@ -31,13 +31,23 @@ CUDA_HOME = _find_toolkit()
 NVCC = CUDA_HOME / "bin/nvcc"
 
 
-def cublas_dir(major):
-    """The folder of the real cuBLAS 11, 12 or 13, as .ci/install-cublas leaves it."""
-    folder = CUBLAS_CACHE / f"cublas-{major}/lib"
-    if not (folder / f"libcublas.so.{major}").exists():
+def require(found, complaint):
+    """Skips the test if something that it needs is missing. In CI nothing may be."""
+    if not found:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"cuBLAS {major} is not in {folder}: .ci/install-cublas puts it there")
-    return folder
+        give_up(complaint)
+    return found
+
+
+def fetched(name):
+    """The folder of a toolkit, as packaging/fetch leaves it."""
+    require((CACHE / name / "fetched").exists(), f"needs `packaging/fetch {name}`")
+    return CACHE / name
+
+
+def cublas_dir(major):
+    """The folder of the real cuBLAS 11, 12 or 13."""
+    return fetched(f"cublas-{major}") / "lib"
 
 
 @functools.cache

@@ -1,0 +1,29 @@
+# make dist: a tarball and a wheel for x86-64 that run on glibc 2.17 and on old drivers.
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tcshim
+.PHONY: dist tarball wheel
+
+dist: | $(VENV)/bin/pip
+	packaging/fetch cublas-11 cuda-12.0 cuda-12.9 glibc-2.17
+	$(MAKE) DIST=$(BUILD)/dist BUILD=$(BUILD)/for-dist VENV=$(VENV) tarball wheel
+
+ifdef DIST
+override CUDA_HOME := $(CACHE)/cuda-12.9
+
+# Without -B and -L, the compiler's own folders would still lead to this machine's glibc.
+SYSROOT := $(CACHE)/glibc-2.17/x86_64-conda-linux-gnu/sysroot
+override CFLAGS := -O2 --sysroot=$(SYSROOT)
+override LDFLAGS := -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64
+
+TREE := tcshim-$(VERSION)-linux-x86_64
+
+tarball: all
+	rm -rf $(BUILD)/$(TREE)
+	$(MAKE) install DESTDIR=$(BUILD) PREFIX=/$(TREE)
+	@mkdir -p $(DIST)
+	tar -czf $(DIST)/$(TREE).tar.gz --sort=name --owner=0 --group=0 -C $(BUILD) $(TREE)
+
+# pip's own `make install` inherits our variables, and so finds everything built.
+wheel: all
+	+WHEEL_PLATFORM=manylinux2014_x86_64 $(VENV)/bin/pip wheel --quiet --wheel-dir $(DIST) .
+endif

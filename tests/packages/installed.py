@@ -1,0 +1,55 @@
+"""What every form of the product must hold and do, wherever it was put."""
+
+import os
+import subprocess
+import sys
+
+from support import cublas_dir
+
+FILES = {
+    "bin/tcshim",
+    "include/tcshim.h",
+    "lib/libtcshim.so",
+    "lib/pkgconfig/tcshim.pc",
+    "share/doc/tcshim/LICENSE",
+    "share/doc/tcshim/ld.so.preload.example",
+    "share/man/man1/tcshim.1",
+}
+
+# With no handle, the call needs no GPU.
+PROGRAM = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).cublasGemmEx(None, *[0] * 18))"
+NOT_INITIALIZED = 1
+
+
+def run(*command, check=True, cwd="/", **variables):
+    """Far from the checkout, and with nothing from the make that may have started the tests."""
+    unwanted = ("MAKE", "MFLAGS", "TCSHIM_", "LD_", "PYTHON", "BUILD", "PREFIX", "DESTDIR")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+    done = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=inherited | {name: str(value) for name, value in variables.items()},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_call_was_seen(done):
+    assert done.stdout == f"{NOT_INITIALIZED}\n"
+    assert "path=cublas call=cublasGemmEx" in done.stderr
+
+
+def assert_works(prefix, python=sys.executable):
+    command = ["tcshim", "run", "--log", "call", "--"]
+    path = f"{prefix}/bin:{os.environ['PATH']}"
+    preload = run(*command, "printenv", "LD_PRELOAD", PATH=path).stdout
+    assert preload == f"{prefix.resolve()}/lib/libtcshim.so\n"
+    cublas = cublas_dir(13) / "libcublas.so.13"
+    assert_call_was_seen(run(*command, python, "-c", PROGRAM, cublas, PATH=path))
