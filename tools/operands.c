@@ -73,7 +73,7 @@ static uint64_t next_random(uint64_t *state) {
 
 /* ---- GPU memory ---- */
 
-static void upload(struct operands *operands, void *to, const void *from, size_t bytes) {
+static void copy(struct operands *operands, void *to, const void *from, size_t bytes) {
     if (operands->result == DRIVER_SUCCESS)
         operands->result = driver()->cuMemcpyAsync(to, from, bytes, NULL);
     if (operands->result == DRIVER_SUCCESS)
@@ -91,10 +91,10 @@ static char *allocate(struct operands *operands, const void *placeholder, size_t
     return (char *)memory + offset;
 }
 
-/* Large buffers repeat one block. Its length is four times a prime, so that no two rows match. */
+/* Large buffers repeat one block. Its length is four times a prime, so that no near rows match. */
 static void *random_buffer(struct operands *operands, const void *placeholder, size_t bytes,
                            struct codes codes) {
-    static unsigned char block[4 * 1000003];
+    static unsigned char block[4 * 100003];
     const size_t length = bytes < sizeof block ? bytes : sizeof block;
     for (size_t at = 0; at < length; at += codes.bits / 8) {
         const uint64_t random = next_random(&operands->random_state);
@@ -103,8 +103,10 @@ static void *random_buffer(struct operands *operands, const void *placeholder, s
         memcpy(block + at, &code, codes.bits / 8);
     }
     char *buffer = allocate(operands, placeholder, bytes);
-    for (size_t at = 0; buffer && at < bytes; at += length)
-        upload(operands, buffer + at, block, bytes - at < length ? bytes - at : length);
+    if (buffer && length)
+        copy(operands, buffer, block, length);
+    for (size_t done = length; buffer && done < bytes; done *= 2)
+        copy(operands, buffer + done, buffer, bytes - done < done ? bytes - done : done);
     return buffer;
 }
 
@@ -119,7 +121,7 @@ static void make_matrix(struct operands *operands, struct problem *problem, enum
     char *entries = random_buffer(operands, NULL, step * problem->batch, codes);
     char *array = allocate(operands, matrix->data, problem->batch * sizeof(void *));
     for (int64_t i = 0; array && i < problem->batch; i++)
-        upload(operands, array + i * sizeof(void *), &(char *){entries + i * step}, sizeof(void *));
+        copy(operands, array + i * sizeof(void *), &(char *){entries + i * step}, sizeof(void *));
     matrix->data = array;
 }
 
