@@ -3,43 +3,16 @@
  *     LD_PRELOAD=$PWD/build/libtcshim.so build/bench/overhead
  *
  * Each figure is a median over rounds that alternate between the two ways. */
+#include "bench.h"
+
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
-#include <dlfcn.h>
 #include <spawn.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/wait.h>
-#include <time.h>
 
 enum { ROUNDS = 301, CALLS_PER_ROUND = 100, SIZE = 64 };
-
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        const int status = (int)(call);                                                            \
-        if (status != 0) {                                                                         \
-            fprintf(stderr, "%s failed with status %d\n", #call, status);                          \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
-
-static double now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
-static int ascending(const void *left, const void *right) {
-    const double difference = *(const double *)left - *(const double *)right;
-    return (difference > 0) - (difference < 0);
-}
-
-static double median(double values[ROUNDS]) {
-    qsort(values, ROUNDS, sizeof *values, ascending);
-    return values[ROUNDS / 2];
-}
 
 static void compare(const char *name, double (*time_ns)(bool with_shim)) {
     double plain[ROUNDS], added[ROUNDS];
@@ -49,8 +22,8 @@ static void compare(const char *name, double (*time_ns)(bool with_shim)) {
         plain[round] = shim_first ? second : first;
         added[round] = shim_first ? first - second : second - first;
     }
-    printf("%-24s %9.0f ns without the shim, %+8.0f ns with it\n", name, median(plain),
-           median(added));
+    printf("%-24s %9.0f ns without the shim, %+8.0f ns with it\n", name, median(plain, ROUNDS),
+           median(added, ROUNDS));
 }
 
 static double time_start(bool with_shim) {
@@ -62,13 +35,6 @@ static double time_start(bool with_shim) {
                       (char *[]){preload, NULL}));
     waitpid(child, NULL, 0);
     return now_ns() - start;
-}
-
-/* The shim hooks dlsym but not dlvsym. */
-static void *real_function(const char *library, const char *name) {
-    char soname[64];
-    snprintf(soname, sizeof soname, "%s.so.%d", library, CUBLAS_VER_MAJOR);
-    return dlvsym(dlopen(soname, RTLD_LAZY), name, soname);
 }
 
 static cublasHandle_t handle;
@@ -85,7 +51,8 @@ static double finish_round(double start) {
 
 static double time_gemm_ex(bool with_shim) {
     __typeof__(cublasGemmEx) *gemm =
-        with_shim ? (void *)cublasGemmEx : real_function("libcublas", "cublasGemmEx");
+        with_shim ? (void *)cublasGemmEx
+                  : real_function("libcublas", CUBLAS_VER_MAJOR, "cublasGemmEx");
     const double start = now_ns();
     for (int i = 0; i < CALLS_PER_ROUND; i++)
         CHECK(gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, SIZE, SIZE, SIZE, one, a, CUDA_R_16F, SIZE, a,
@@ -96,7 +63,8 @@ static double time_gemm_ex(bool with_shim) {
 
 static double time_matmul(bool with_shim) {
     __typeof__(cublasLtMatmul) *matmul =
-        with_shim ? (void *)cublasLtMatmul : real_function("libcublasLt", "cublasLtMatmul");
+        with_shim ? (void *)cublasLtMatmul
+                  : real_function("libcublasLt", CUBLAS_VER_MAJOR, "cublasLtMatmul");
     const double start = now_ns();
     for (int i = 0; i < CALLS_PER_ROUND; i++)
         CHECK(matmul((cublasLtHandle_t)handle, operation, one, a, input, a, input, zero, d, output,
