@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "types.h"
+#include "families.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -95,7 +95,8 @@ struct epilogue {
     bool unfolds;         /* the sums are of operands in the FP8 tier */
     bool scales_only;     /* nothing below is in use but factors that are single values */
     struct vector factors[FACTOR_COUNT], device_beta, c_scale, bias, d_scale;
-    struct vector bit_counts[2]; /* turn AND counts into XOR counts */
+    struct vector bit_counts[2]; /* of each row: |a| + |b| = |a XOR b| + 2 |a AND b| */
+    bool sums_are_xor;           /* with those counts: AND is wanted. Else the reverse. */
     int32_t activation;
     float *amax;
 
@@ -106,20 +107,34 @@ struct epilogue {
     struct block_scales c_blocks, d_blocks;
 };
 
-/* Tensor-core instructions, named for the types of the y operand and then the x operand. */
+/* Tensor-core instructions, named for the types of the y operand and then the x operand.
+ * X(name, the abilities that it takes) */
+#define FOR_EACH_INSTRUCTION(X)                                                                    \
+    X(S8_S8, HAS_INT8)                                                                             \
+    X(S8_U8, HAS_INT8)                                                                             \
+    X(U8_S8, HAS_INT8)                                                                             \
+    X(U8_U8, HAS_INT8)                                                                             \
+    X(S4_S4, HAS_INT4)                                                                             \
+    X(S4_U4, HAS_INT4)                                                                             \
+    X(U4_S4, HAS_INT4)                                                                             \
+    X(U4_U4, HAS_INT4)                                                                             \
+    X(B1_XOR, HAS_XOR)                                                                             \
+    X(B1_AND, HAS_AND)                                                                             \
+    X(F16, 0)                                                                                      \
+    X(BF16, HAS_BF16)                                                                              \
+    X(TF32, HAS_BF16)                                                                              \
+    X(E4M3_E4M3, HAS_FP8)                                                                          \
+    X(E4M3_E5M2, HAS_FP8)                                                                          \
+    X(E5M2_E4M3, HAS_FP8)                                                                          \
+    X(E5M2_E5M2, HAS_FP8)                                                                          \
+    X(MXFP4, HAS_BLOCK_SCALES)                                                                     \
+    X(NVFP4, HAS_BLOCK_SCALES)
+
+/* Those before F16 have integer sums, and those from E4M3_E4M3 on take narrow floats. */
 enum instruction {
-    INSTRUCTION_S8_S8,
-    INSTRUCTION_S8_U8,
-    INSTRUCTION_U8_S8,
-    INSTRUCTION_U8_U8,
-    INSTRUCTION_B1,
-    INSTRUCTION_F16,
-    INSTRUCTION_BF16,
-    INSTRUCTION_TF32,
-    INSTRUCTION_E4M3_E4M3,
-    INSTRUCTION_E4M3_E5M2,
-    INSTRUCTION_E5M2_E4M3,
-    INSTRUCTION_E5M2_E5M2,
+#define X(name, needs) INSTRUCTION_##name,
+    FOR_EACH_INSTRUCTION(X)
+#undef X
 };
 
 /* How a panel is cut into pieces of work. */
@@ -132,7 +147,7 @@ struct tile_grid {
 
 struct gemm_arguments {
     struct ready_rows rows[2];
-    struct operand operands[2]; /* for their FP32 block scales */
+    struct operand operands[2]; /* for the block scales that the main loop applies */
     struct panel panel;
     struct tile_grid grid;
     struct gate gate;

@@ -1,11 +1,14 @@
 /* The kernels that exist, and the sizes that their launches must agree on. */
 #pragma once
 
+#include "families.h"
+
 /* How a main loop keeps its sums. */
 enum summing {
-    SUM_DIRECT,   /* in the tensor core's accumulator */
-    SUM_PROMOTED, /* each stage apart, then in FP32: FP8 accumulators keep only 13 bits */
-    SUM_SCALED,   /* likewise, times that stage's FP32 block scales */
+    SUM_DIRECT,       /* in the tensor core's accumulator */
+    SUM_PROMOTED,     /* each stage apart, then in FP32: FP8 accumulators keep only 13 bits */
+    SUM_SCALED,       /* likewise, times that stage's FP32 block scales */
+    SUM_BLOCK_SCALED, /* directly, by an instruction that takes UE8M0 or UE4M3 scales */
 };
 
 /* X(name, y, x, summing): one warpgroup's tile. */
@@ -21,12 +24,14 @@ enum summing {
     X(wgmma_64x32_promoted, 64, 32, SUM_PROMOTED)                                                  \
     X(wgmma_64x128_scaled, 64, 128, SUM_SCALED)
 
-/* X(name, y, x, summing): one block's tile. */
+/* X(name, y, x, summing, the abilities that a family needs to have it): one block's tile. */
 #define FOR_EACH_MMA_KERNEL(X)                                                                     \
-    X(mma_128x256, 128, 256, SUM_DIRECT)                                                           \
-    X(mma_128x128, 128, 128, SUM_DIRECT)                                                           \
-    X(mma_64x64, 64, 64, SUM_DIRECT)                                                               \
-    X(mma_64x64_scaled, 64, 64, SUM_SCALED)
+    X(mma_128x256, 128, 256, SUM_DIRECT, HAS_ASYNC_COPY)                                           \
+    X(mma_128x128, 128, 128, SUM_DIRECT, 0)                                                        \
+    X(mma_64x64, 64, 64, SUM_DIRECT, 0)                                                            \
+    X(mma_128x128_promoted, 128, 128, SUM_PROMOTED, HAS_SHORT_FP8_SUMS)                            \
+    X(mma_64x64_scaled, 64, 64, SUM_SCALED, 0)                                                     \
+    X(mma_128x128_block_scaled, 128, 128, SUM_BLOCK_SCALED, HAS_BLOCK_SCALES)
 
 /* X(name, the source file that defines it). */
 #define FOR_EACH_OTHER_KERNEL(X)                                                                   \
@@ -53,7 +58,6 @@ enum {
 
     MMA_THREADS = 256,
     MMA_STEP_BYTES = 64,
-    MMA_STAGES = 4,
 
     SKINNY_WARPS = 16,
     SKINNY_TILE = 32,       /* a warp's rows of either operand */
@@ -68,3 +72,12 @@ enum {
 
     REDUCTION_THREADS = 256,
 };
+
+SHARED_FUNCTION int mma_stages(int abilities) {
+    return abilities & HAS_ASYNC_COPY ? 4 : 2;
+}
+
+/* `rows` of both operands together. */
+SHARED_FUNCTION int mma_stage_bytes(int rows, int summing) {
+    return rows * (MMA_STEP_BYTES + (summing == SUM_BLOCK_SCALED ? 8 : 0));
+}

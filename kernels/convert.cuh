@@ -34,13 +34,19 @@ struct Pair {
     }
 
     static PORTABLE uint32_t multiply(uint32_t a, uint32_t b) {
-        if constexpr (TYPE == TYPE_F16)
-            return bits_as<uint32_t>(__hmul2(bits_as<__half2>(a), bits_as<__half2>(b)));
-        else
-            return bits_as<uint32_t>(
-                __hmul2(bits_as<__nv_bfloat162>(a), bits_as<__nv_bfloat162>(b)));
+        using Two = Either<TYPE == TYPE_F16, __half2, __nv_bfloat162>;
+        return bits_as<uint32_t>(__hmul2(bits_as<Two>(a), bits_as<Two>(b)));
     }
 };
+
+/* BF16 arithmetic, and with it TF32, begins at sm_80. */
+#if __CUDA_ARCH__ >= 800
+#define WIDE_TARGETS TO_BF16, TO_F16, TO_TF32
+#define HALF_TARGETS TO_BF16, TO_F16
+#else
+#define WIDE_TARGETS TO_F16
+#define HALF_TARGETS TO_F16
+#endif
 
 /* Turns each word of BITS-wide codes into GROWTH words. */
 template <int BITS, int TARGET>

@@ -6,7 +6,8 @@
 #include "patch.cuh"
 #include "rare_outputs.cuh"
 
-#include <cuda/std/type_traits>
+template <typename T>
+constexpr bool IS_FLOAT = T(1) / 2 != 0;
 
 template <bool COMPLETE>
 class Epilogue {
@@ -94,7 +95,7 @@ class Epilogue {
     /* Integers are unsigned here so that they wrap. */
     template <typename T, int COUNT>
     static DEVICE void decode_as(int type, uint32_t (&codes)[COUNT]) {
-        if constexpr (cuda::std::is_same_v<T, float>)
+        if constexpr (IS_FLOAT<T>)
             decode(type, codes);
     }
 
@@ -138,13 +139,14 @@ class Epilogue {
                 vector, [](int type, uint32_t(&codes)[4]) { decode_as<T>(type, codes); },
                 [&](int i, uint32_t code) { apply(i, bits_as<T>(code)); });
         };
-        constexpr bool IS_FLOAT = cuda::std::is_same_v<T, float>;
 
-        if (!IS_FLOAT && e.bit_counts[AXIS_X].data) {
-            each([&](int i) { v[i] = 0 - 2 * v[i]; });
+        if (!IS_FLOAT<T> && e.bit_counts[AXIS_X].data) {
+            each([&](int i) { v[i] = 0 - (e.sums_are_xor ? 1 : 2) * v[i]; });
             ROLLED
             for (const vector &counts : e.bit_counts)
                 with(counts, [&](int i, T count) { v[i] += count; });
+            if (e.sums_are_xor)
+                each([&](int i) { v[i] /= 2; });
         }
         /* As in BLAS, a zero alpha or beta hides whatever it multiplies, NaN included. */
         if (alpha_is_zero)
@@ -179,7 +181,7 @@ class Epilogue {
         if (e.bias.data)
             with(e.bias, [&](int i, T bias) { v[i] += bias; });
 
-        if constexpr (IS_FLOAT)
+        if constexpr (IS_FLOAT<T>)
             activate_and_scale(patch, v, staging);
         else if (e.activation == ACTIVATION_RELU)
             each([&](int i) { v[i] = max(int32_t(v[i]), 0); });
@@ -225,8 +227,7 @@ class Epilogue {
     static DEVICE void publish_amax(float *to, float amax) {
         if (!to)
             return;
-        for (int distance = 16; distance; distance /= 2)
-            amax = fmaxf(amax, __shfl_xor_sync(WHOLE_WARP, amax, distance));
+        amax = highest_across(32, amax);
         if (lane_index() == 0)
             atomicMax(reinterpret_cast<int *>(to), bits_as<int>(amax));
     }

@@ -145,7 +145,7 @@ DEVICE void wgmma(uint32_t (&sums)[WIDTH / 2], uint64_t y, uint64_t x, uint32_t 
     WGMMA(S8_U8,     "k32.s32.s8.u8",           "")
     WGMMA(U8_S8,     "k32.s32.u8.s8",           "")
     WGMMA(U8_U8,     "k32.s32.u8.u8",           "")
-    WGMMA(B1,        "k256.s32.b1.b1.and.popc", "")
+    WGMMA(B1_AND,    "k256.s32.b1.b1.and.popc", "")
     WGMMA(F16,       "k16.f32.f16.f16",         ", 1, 1, 0, 0")
     WGMMA(BF16,      "k16.f32.bf16.bf16",       ", 1, 1, 0, 0")
     WGMMA(TF32,      "k8.f32.tf32.tf32",        ", 1, 1")

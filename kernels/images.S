@@ -1,20 +1,17 @@
-/* Embeds the fatbin of each kernel source as image_<source>. */
+/* Embeds each fatbin as image_<name>. One that the toolkit could not make is empty, and reads as 0. */
 
-    .macro embed symbol, file
-    .global \symbol
-    .hidden \symbol
+    .macro embed name
+    .global image_\name
+    .hidden image_\name
     .balign 16
-\symbol:
-    .incbin "\file"
+image_\name:
+    .incbin "\name\().fatbin"
+    .long 0
     .endm
 
     .section .rodata
-    embed image_wgmma, wgmma.fatbin
-    .irp source, pack, skinny, finish, reductions, mma
-    embed image_\source, \source\().fatbin
-#ifdef TCSHIM_TESTING
-    embed image_sm86_\source, \source\()-sm86.fatbin
-#endif
+    .irp name, IMAGE_NAMES
+    embed \name
     .endr
 
     .section .note.GNU-stack, "", %progbits

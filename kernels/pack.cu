@@ -106,11 +106,13 @@ KERNEL(pack, PACK_THREADS, PACK_BLOCKS_PER_SM)(ARGUMENT pack_arguments args) {
     if (bits == 8 && to_bytes)
         Packer<8, 8, 16>(args, axis).run<TO_SAME, TO_FP8>(target);
     else if (bits == 8)
-        Packer<8, 8, 8>(args, axis).run<TO_BF16, TO_F16, TO_TF32>(target);
+        Packer<8, 8, 8>(args, axis).run<WIDE_TARGETS>(target);
+    else if (bits == 4 && target == TO_SAME)
+        Packer<4, 8, 32>(args, axis).run<TO_SAME>(target);
     else if (bits == 4 && to_bytes)
         Packer<4, 8, 16>(args, axis).run<TO_INT8, TO_FP8>(target);
     else if (bits == 4)
-        Packer<4, 8, 8>(args, axis).run<TO_BF16, TO_F16, TO_TF32>(target);
+        Packer<4, 8, 8>(args, axis).run<WIDE_TARGETS>(target);
     else if (bits == 16)
         Packer<16, 8, 8>(args, axis).run<TO_SAME, TO_TF32>(target);
     else if (bits == 32)

@@ -12,7 +12,19 @@
 
 #define KERNEL(name, threads, blocks_per_sm)                                                       \
     extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm) name
+#define TOOLKIT (100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__)
+#if TOOLKIT >= 1107
 #define ARGUMENT const __grid_constant__
+#else
+#define ARGUMENT const
+#endif
+#if TOOLKIT >= 1104 && __CUDA_ARCH__ >= 750
+#define STREAMING_HINT ".L1::no_allocate"
+#define PREFETCH_HINT ".L2::128B"
+#else
+#define STREAMING_HINT ""
+#define PREFETCH_HINT ""
+#endif
 
 constexpr uint32_t WHOLE_WARP = 0xffffffff;
 
@@ -20,6 +32,18 @@ template <int VALUE>
 struct Constant {
     static constexpr int value = VALUE;
 };
+
+/* The standard library's, which NVRTC lacks. */
+template <bool FIRST, typename A, typename B>
+struct Selection {
+    using Type = A;
+};
+template <typename A, typename B>
+struct Selection<false, A, B> {
+    using Type = B;
+};
+template <bool FIRST, typename A, typename B>
+using Either = typename Selection<FIRST, A, B>::Type;
 
 /* Calls `body` with the one of CHOICES that equals `value`, as a compile-time constant. */
 template <int FIRST, int... CHOICES, typename Body>
@@ -50,6 +74,19 @@ DEVICE uint32_t lane_index() {
 /* The shuffle tells the compiler that the value is the same across the warp. */
 DEVICE uint32_t warp_index() {
     return __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
+}
+
+/* Combines `value` within each group of `lanes` neighbours. */
+template <typename T, typename Combine>
+DEVICE T across_lanes(int lanes, T value, Combine combine) {
+    for (int distance = 1; distance < lanes; distance *= 2)
+        value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+    return value;
+}
+
+template <typename T>
+DEVICE T highest_across(int lanes, T value) {
+    return across_lanes(lanes, value, [](T a, T b) { return max(a, b); });
 }
 
 DEVICE uint32_t shared_address(const void *pointer) {

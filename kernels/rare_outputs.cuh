@@ -4,8 +4,6 @@
 
 #include "patch.cuh"
 
-#include <cuda/std/limits>
-
 constexpr float GELU_LINEAR = 0.7978845608f, GELU_CUBIC = 0.044715f * GELU_LINEAR;
 
 /* gelu(x) / x in the tanh form, written as a logistic function, which does not cancel. */
@@ -16,14 +14,6 @@ DEVICE float gelu_gate(float x) {
 DEVICE float gelu_slope(float x) {
     const float gate = gelu_gate(x), bell = gate * (1 - gate);
     return bell == 0 ? gate : gate + 2 * x * bell * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
-}
-
-/* Combines `value` over the `lanes` neighbours that hold one run of x. */
-template <typename T, typename Combine>
-DEVICE T across_lanes(int lanes, T value, Combine combine) {
-    for (int distance = 1; distance < lanes; distance *= 2)
-        value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
-    return value;
 }
 
 DEVICE void store_relu_mask(const view &mask, const Patch &patch, const float (&v)[Patch::COUNT]) {
@@ -79,15 +69,13 @@ DEVICE void quantise_blocks(const block_scales &scales, int type, const Patch &p
         UNROLL
         for (int i = 4 * row; i < 4 * row + 4; i++)
             highest = patch.has(i) ? fmaxf(highest, fabsf(v[i])) : highest;
-        highest =
-            across_lanes(1 << (shift - 2), highest, [](float a, float b) { return fmaxf(a, b); });
+        highest = highest_across(1 << (shift - 2), highest);
         const float wanted = highest / small.decode(small.largest);
         const uint32_t code = scales.mode == SCALE_VEC16_UE4M3
                                   ? SmallFloat(TYPE_E4M3).encode(wanted)
                                   : encode_ue8m0(wanted);
         /* Capped, so that a block whose scale rounds to 0 keeps its zeros. */
-        const float inverse =
-            fminf(1 / decode_scale(scales, code), cuda::std::numeric_limits<float>::max());
+        const float inverse = fminf(1 / decode_scale(scales, code), 0x1.fffffep127f);
         UNROLL
         for (int i = 4 * row; i < 4 * row + 4; i++)
             v[i] *= inverse;

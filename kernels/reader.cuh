@@ -6,7 +6,7 @@
 /* Each byte is wanted once, so it bypasses L1; its neighbours are wanted soon. */
 template <int WORDS>
 DEVICE void load_streaming(BitAddress at, uint32_t *w) {
-#define LOAD "ld.global.L1::no_allocate.L2::128B"
+#define LOAD "ld.global" STREAMING_HINT PREFETCH_HINT
     const uint64_t address = at / 8;
     if constexpr (WORDS == 1)
         asm volatile(LOAD ".b32 %0, [%1];" : "=r"(w[0]) : "l"(address));

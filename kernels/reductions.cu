@@ -58,7 +58,7 @@ KERNEL(survey, REDUCTION_THREADS, 4)(ARGUMENT survey_arguments args) {
     }
 
     __shared__ scale_range found[WARPS];
-    const auto most = [](uint32_t value) { return __reduce_max_sync(WHOLE_WARP, value); };
+    const auto most = [](uint32_t value) { return highest_across(32, value); };
     found[warp_index()] = {most(highest), most(255 - lowest)};
     __syncthreads();
     const scale_range range = {most(found[lane % WARPS].highest),
@@ -93,7 +93,8 @@ KERNEL(sums, REDUCTION_THREADS, 4)(ARGUMENT sums_arguments args) {
     }
 }
 
-/* The set bits in each ready row, since |a XOR b| = |a| + |b| - 2 |a AND b|. A warp takes a row. */
+/* The set bits in each ready row, with which AND gives XOR and XOR gives AND. A warp takes a row.
+ */
 KERNEL(counts, REDUCTION_THREADS, 8)(ARGUMENT counts_arguments args) {
     await_earlier_kernels();
     const ready_rows &rows = args.rows[blockIdx.y];
@@ -108,7 +109,7 @@ KERNEL(counts, REDUCTION_THREADS, 8)(ARGUMENT counts_arguments args) {
         const uint4 w = reinterpret_cast<const uint4 *>(start)[chunk];
         bits += __popc(w.x) + __popc(w.y) + __popc(w.z) + __popc(w.w);
     }
-    bits = __reduce_add_sync(WHOLE_WARP, bits);
+    bits = across_lanes(32, bits, [](uint32_t a, uint32_t b) { return a + b; });
     if (lane == 0)
         args.counts[blockIdx.y][int64_t(blockIdx.z) * count + row] = bits;
 }

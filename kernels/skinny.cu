@@ -3,10 +3,10 @@
  *
  * Order along k does not matter so long as both operands agree. So a lane takes 16 consecutive
  * bytes of four consecutive rows, whatever places mma.sync gives those registers. */
-#include "ampere.cuh"
 #include "convert.cuh"
 #include "epilogue.cuh"
 #include "reader.cuh"
+#include "warp_mma.cuh"
 
 namespace {
 
@@ -105,11 +105,11 @@ DEVICE void sum_any(const skinny_arguments &args, const Share &share, Sums &sums
     if (bits == 16)
         sum<16, TO_SAME>(args, share, sums);
     else if (bits == 8)
-        choose<TO_SAME, TO_BF16, TO_F16>(target,
-                                         [&](auto to) { sum<8, to.value>(args, share, sums); });
+        choose<TO_SAME, HALF_TARGETS>(target,
+                                      [&](auto to) { sum<8, to.value>(args, share, sums); });
     else
-        choose<TO_INT8, TO_BF16, TO_F16>(target,
-                                         [&](auto to) { sum<4, to.value>(args, share, sums); });
+        choose<TO_INT8, HALF_TARGETS>(target,
+                                      [&](auto to) { sum<4, to.value>(args, share, sums); });
 }
 
 /* Stages the sums that fall in patch `half` of the warp's 32 by 32. */
@@ -165,7 +165,7 @@ KERNEL(skinny, 32 * SKINNY_WARPS, 1)(ARGUMENT skinny_arguments args) {
             UNROLL
             for (int j = 0; j < Patch::COUNT; j++)
                 total[j] =
-                    args.instruction <= INSTRUCTION_B1
+                    args.instruction < INSTRUCTION_F16
                         ? total[j] + part[j]
                         : bits_as<uint32_t>(bits_as<float>(total[j]) + bits_as<float>(part[j]));
         }

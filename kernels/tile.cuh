@@ -25,10 +25,15 @@ struct Tile {
     }
 };
 
-/* A warp's sums: STRIPS strips of 16 rows, STRIP_STEP rows apart, each WIDTH wide. Both kinds of
- * tensor instruction give a lane two neighbours in row lane / 4 and two more eight rows on, for
- * each eight columns. */
-template <int STRIPS, int STRIP_STEP, int WIDTH>
+/* Where a lane's sum i lies in a strip, for wgmma and for mma.sync from sm_75 on. In any layout,
+ * bit 1 of i chooses between two rows, and sums i and i + 1 are neighbours if i is even. */
+struct UsualLayout {
+    static DEVICE uint32_t row(int i) { return lane_index() / 4 + (i & 2) * 4; }
+    static DEVICE uint32_t column(int i) { return lane_index() % 4 * 2 + i / 4 * 8 + i % 2; }
+};
+
+/* A warp's sums: STRIPS strips of 16 rows, STRIP_STEP rows apart, each WIDTH wide. */
+template <int STRIPS, int STRIP_STEP, int WIDTH, typename Layout = UsualLayout>
 struct Accumulators {
     using Strip = uint32_t[WIDTH / 2];
     Strip strips[STRIPS];
@@ -62,10 +67,10 @@ struct Accumulators {
             };
             UNROLL
             for (int i = 0; i < WIDTH / 4; i++)
-                columns[i] = scale(AXIS_X, x + i / 2 * 8 + lane_index() % 4 * 2 + i % 2);
+                columns[i] = scale(AXIS_X, x + Layout::column(i / 2 * 4 + i % 2));
             UNROLL
             for (int i = 0; i < 2; i++)
-                rows[i] = scale(AXIS_Y, y + lane_index() / 4 + 8 * i);
+                rows[i] = scale(AXIS_Y, y + Layout::row(2 * i));
         }
     };
 
@@ -111,20 +116,43 @@ struct Accumulators {
         } else {
             constexpr int ACROSS = WIDTH / PATCH_X;
             const uint32_t *sums = &strips[FIRST / ACROSS][FIRST % ACROSS * Patch::COUNT];
-            const uint32_t lane = lane_index();
-            const uint32_t to =
-                shared_address(staging + lane / 4 * STAGING_ROW_WORDS + lane % 4 * 2);
+
             /* In assembly, with a comment that differs, or the compiler merges the branches and
              * keeps the accumulators in local memory. */
             UNROLL
             for (int i = 0; i < Patch::COUNT / 2; i++)
-                asm volatile("st.shared.v2.b32 [%0], {%1, %2}; // patch %3" ::"r"(
-                                 to + 4 * (i % 2 * 8 * STAGING_ROW_WORDS + i / 2 * 8)),
-                             "r"(sums[2 * i]), "r"(sums[2 * i + 1]), "n"(FIRST)
-                             : "memory");
+                asm volatile(
+                    "st.shared.v2.b32 [%0], {%1, %2}; // patch %3" ::"r"(
+                        shared_address(staging) +
+                        4 * (Layout::row(2 * i) * STAGING_ROW_WORDS + Layout::column(2 * i))),
+                    "r"(sums[2 * i]), "r"(sums[2 * i + 1]), "n"(FIRST)
+                    : "memory");
         }
     }
 };
 
 template <int INSTRUCTION>
-using SumOf = cuda::std::conditional_t<INSTRUCTION <= INSTRUCTION_B1, int32_t, float>;
+using SumOf = Either<(INSTRUCTION < INSTRUCTION_F16), int32_t, float>;
+
+PORTABLE constexpr bool suits(int instruction, int summing) {
+    const bool is_narrow_float = instruction >= INSTRUCTION_E4M3_E4M3;
+    if (summing == SUM_PROMOTED || summing == SUM_BLOCK_SCALED)
+        return is_narrow_float;
+    return instruction != INSTRUCTION_NVFP4;
+}
+
+/* The instruction is chosen at run time, outside the loop over k: each kernel holds one small loop
+ * for each instruction, and one epilogue for all. */
+template <int ABILITIES, int SUMMING, typename Body>
+DEVICE void with_instruction(int instruction, Body body) {
+    switch (instruction) {
+#define X(name, needs)                                                                             \
+    case INSTRUCTION_##name:                                                                       \
+        if constexpr ((ABILITIES & (needs)) == (needs) && suits(INSTRUCTION_##name, SUMMING))      \
+            return body(Constant<INSTRUCTION_##name>{});                                           \
+        break;
+        FOR_EACH_INSTRUCTION(X)
+#undef X
+    }
+    __builtin_unreachable();
+}

@@ -132,30 +132,19 @@ class Block {
                 if (in_turns && number + tile_step() < args.grid.total)
                     give_turn(other_turn);
             };
-            with_instruction([&](auto instruction) {
-                if constexpr (SUMMING == SUM_DIRECT)
-                    sum_directly<instruction.value>(sums, at, own_rows, pass_turn);
-                else
-                    sum_by_stages<instruction.value>(sums, at, own_rows, tile, x, y);
-            });
+            with_instruction<traits_of(FAMILY_SM90).abilities, SUMMING>(
+                args.instruction, [&](auto instruction) {
+                    if constexpr (SUMMING == SUM_DIRECT)
+                        sum_directly<instruction.value>(sums, at, own_rows, pass_turn);
+                    else
+                        sum_by_stages<instruction.value>(sums, at, own_rows, tile, x, y);
+                });
             if (SUMMING != SUM_DIRECT)
                 pass_turn();
             if (in_turns)
                 at.skip(args.grid.steps, args.stages);
             sums.store(epilogue, x, y, staging + warp * STAGING_WORDS);
         }
-    }
-
-    template <typename Body>
-    DEVICE void with_instruction(Body body) const {
-#define FP8                                                                                        \
-    INSTRUCTION_E4M3_E4M3, INSTRUCTION_E4M3_E5M2, INSTRUCTION_E5M2_E4M3, INSTRUCTION_E5M2_E5M2
-        if constexpr (SUMMING == SUM_PROMOTED)
-            choose<FP8>(args.instruction, body);
-        else
-            choose<INSTRUCTION_S8_S8, INSTRUCTION_BF16, INSTRUCTION_F16, FP8, INSTRUCTION_B1,
-                   INSTRUCTION_S8_U8, INSTRUCTION_U8_S8, INSTRUCTION_U8_U8, INSTRUCTION_TF32>(
-                args.instruction, body);
     }
 
     /* Issues one strip's instructions for one stage. */

@@ -5,9 +5,23 @@
 
 #include <stdlib.h>
 
-enum { SM86_SHARED_BYTES = 99 * 1024 };
+
 
 static pthread_mutex_t tables_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* By the device, never by what loads: one GPU's code may load on another and be wrong there. */
+static enum family family_of(int capability) {
+    switch (capability) {
+    case 70:
+    case 72: return FAMILY_SM70;
+    case 75: return FAMILY_SM75;
+    case 89: return FAMILY_SM89;
+    case 90: return driver()->cuTensorMapEncodeTiled ? FAMILY_SM90 : FAMILY_PORTABLE;
+    case 120:
+    case 121: return FAMILY_SM120;
+    default: return capability > 90 ? FAMILY_PORTABLE : capability >= 80 ? FAMILY_SM86 : FAMILY_NONE;
+    }
+}
 
 static bool describe(int ordinal, struct device *device) {
     const struct driver *cu = driver();
@@ -16,17 +30,11 @@ static bool describe(int ordinal, struct device *device) {
         cu->cuDeviceGetAttribute(&major, DRIVER_ATTRIBUTE_MAJOR, ordinal) ||
         cu->cuDeviceGetAttribute(&minor, DRIVER_ATTRIBUTE_MINOR, ordinal) ||
         cu->cuDeviceGetAttribute(&device->sm_count, DRIVER_ATTRIBUTE_SM_COUNT, ordinal) ||
-        cu->cuDeviceGetAttribute(&device->shared_bytes, DRIVER_ATTRIBUTE_SHARED_BYTES, ordinal) ||
+        
         cu->cuDriverGetVersion(&device->driver_version))
         return false;
     device->capability = 10 * major + minor;
-    device->family = device->capability == 90 && cu->cuTensorMapEncodeTiled ? FAMILY_SM90
-                     : device->capability >= 80                             ? FAMILY_SM86
-                                                                            : FAMILY_NONE;
-    if (settings()->family == FAMILY_SM86) {
-        device->family = FAMILY_SM86;
-        device->shared_bytes = SM86_SHARED_BYTES;
-    }
+    device->family = settings()->family ? settings()->family : family_of(device->capability);
     return true;
 }
 

@@ -18,8 +18,10 @@ struct gpu {
     struct gpu *next;
 
     pthread_mutex_t lock; /* for loading */
-    void *modules[SOURCE_COUNT];
-    _Atomic(void *) functions[KERNEL_COUNT];
+    void *modules[FAMILY_COUNT][SOURCE_COUNT];
+    _Atomic(void *) functions[FAMILY_COUNT][KERNEL_COUNT];
+    atomic_bool loaded[FAMILY_COUNT];
+    atomic_int load_errors[FAMILY_COUNT]; /* those that will not go away */
 };
 
 /* What gpu_leave() puts back. */
@@ -37,4 +39,8 @@ const struct device *gpu_device(void *stream);
 int gpu_enter(void *stream, struct visit *visit);
 void gpu_leave(struct visit *visit);
 
-int gpu_launch(struct gpu *gpu, const struct launch *launch, void *stream);
+/* The first family, from `family` down, whose kernels this build has and this driver loads. With
+ * FAMILY_NONE, `error` is the driver's last objection. */
+enum family gpu_usable_family(struct gpu *gpu, enum family family, int *error);
+
+int gpu_launch(struct gpu *gpu, enum family family, const struct launch *launch, void *stream);

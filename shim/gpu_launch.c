@@ -1,38 +1,40 @@
 #include "driver.h"
 #include "gpu.h"
+#include "images.h"
 #include "settings.h"
 
-/* kernels/images.S embeds these. */
-#define X(name) extern const char image_##name[], image_sm86_##name[];
-X(wgmma) FOR_EACH_PORTABLE_SOURCE(X)
-#undef X
-
-static const void *image_of(enum source source) {
-#ifdef TCSHIM_TESTING
-#define X(name) [SOURCE_##name] = image_sm86_##name,
-    static const void *const sm86_images[SOURCE_COUNT] = {FOR_EACH_PORTABLE_SOURCE(X)};
-#undef X
-    if (settings()->family == FAMILY_SM86)
-        return sm86_images[source];
-#endif
-#define X(name) [SOURCE_##name] = image_##name,
-    static const void *const images[SOURCE_COUNT] = {X(wgmma) FOR_EACH_PORTABLE_SOURCE(X)};
-#undef X
-    return images[source];
+static int load_module(struct gpu *gpu, enum family family, enum source source) {
+    void **module = &gpu->modules[family][source];
+    const void *image = image_of(family, source);
+    return *module ? DRIVER_SUCCESS : image ? driver()->cuModuleLoadData(module, image) : DRIVER_NO_BINARY_FOR_GPU;
 }
 
-static int load(struct gpu *gpu, enum kernel kernel) {
+enum family gpu_usable_family(struct gpu *gpu, enum family family, int *error) {
+    *error = DRIVER_NO_BINARY_FOR_GPU;
+    for (; family != FAMILY_NONE && !gpu->loaded[family]; family = traits_of(family).fallback) {
+        pthread_mutex_lock(&gpu->lock);
+        *error = gpu->load_errors[family] ? gpu->load_errors[family] : load_module(gpu, family, main_loop_of(family));
+        pthread_mutex_unlock(&gpu->lock);
+        gpu->loaded[family] = !*error;
+        if (!*error || *error == DRIVER_OUT_OF_MEMORY)
+            return *error ? FAMILY_NONE : family;
+        gpu->load_errors[family] = *error;
+    }
+    return family;
+}
+
+static int load_function(struct gpu *gpu, enum family family, enum kernel kernel) {
     const struct driver *cu = driver();
     const struct kernel_entry *entry = &kernel_table[kernel];
-    void **module = &gpu->modules[entry->source], *function = NULL;
+    void *function = NULL;
     pthread_mutex_lock(&gpu->lock);
-    int error = *module ? DRIVER_SUCCESS : cu->cuModuleLoadData(module, image_of(entry->source));
+    int error = load_module(gpu, family, entry->source);
     if (!error)
-        error = cu->cuModuleGetFunction(&function, *module, entry->name);
-    if (!error && (entry->source == SOURCE_wgmma || entry->source == SOURCE_mma))
-        error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES, gpu->device->shared_bytes);
+        error = cu->cuModuleGetFunction(&function, gpu->modules[family][entry->source], entry->name);
+    if (!error && entry->source == main_loop_of(family))
+        error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES, traits_of(family).shared_bytes);
     if (!error)
-        gpu->functions[kernel] = function;
+        gpu->functions[family][kernel] = function;
     pthread_mutex_unlock(&gpu->lock);
     return error;
 }
@@ -70,18 +72,25 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
         {launch->grid[0], launch->grid[1], launch->grid[2]}, {launch->threads, 1, 1}, launch->shared_bytes,
         stream, attributes, launch->cluster_blocks > 1 ? 2 : 1};
     void *arguments[] = {(void *)&launch->arguments, &maps[AXIS_X], &maps[AXIS_Y]};
-    return driver()->cuLaunchKernelEx(&configuration, gpu->functions[launch->kernel], arguments, NULL);
+    return driver()->cuLaunchKernelEx(&configuration, gpu->functions[FAMILY_SM90][launch->kernel], arguments, NULL);
 }
 
-int gpu_launch(struct gpu *gpu, const struct launch *launch, void *stream) {
+int gpu_launch(struct gpu *gpu, enum family family, const struct launch *launch, void *stream) {
     if (launch->kernel == KERNEL_CLEAR)
         return driver()->cuMemsetD32Async(launch->arguments.clear.data, 0, launch->arguments.clear.words, stream);
-    const int error = gpu->functions[launch->kernel] ? DRIVER_SUCCESS : load(gpu, launch->kernel);
+    const int error = gpu->functions[family][launch->kernel] ? DRIVER_SUCCESS : load_function(gpu, family, launch->kernel);
     if (error)
         return error;
-    if (gpu->device->family == FAMILY_SM90)
+    if (family == FAMILY_SM90)
         return launch_on_hopper(gpu, launch, stream);
-    return driver()->cuLaunchKernel(gpu->functions[launch->kernel], launch->grid[0], launch->grid[1], launch->grid[2],
+#ifdef TCSHIM_TESTING
+    struct launch faulty = *launch;
+    if (family == settings()->faulty_family && kernel_table[launch->kernel].source == SOURCE_mma) {
+        faulty.arguments.gemm.grid.steps--;
+        launch = &faulty;
+    }
+#endif
+    return driver()->cuLaunchKernel(gpu->functions[family][launch->kernel], launch->grid[0], launch->grid[1], launch->grid[2],
                                     launch->threads, 1, 1, launch->shared_bytes, stream,
                                     (void *[]){(void *)&launch->arguments}, NULL);
 }

@@ -1,5 +1,7 @@
 #include "instruction.h"
 
+#include <stddef.h>
+
 /* A set of numbers: multiples of 2^lowest, no larger than 2^highest, with `precision` bits. */
 struct reach {
     int precision, lowest, highest;
@@ -36,17 +38,40 @@ static bool holds(int type, const struct operand *o) {
 enum { NO_TYPE = -1 };
 typedef int type_in_class(const struct operand *o);
 
-static int as_integer(const struct operand *o) {
-    if (!type_is_integer(o->view.type) || has_byte_scales(o))
-        return NO_TYPE;
+static int as_int4(const struct operand *o) {
+    return type_bits(o->view.type) == 4 ? o->view.type : NO_TYPE;
+}
+
+static int as_int8_or_bits(const struct operand *o) {
     return type_bits(o->view.type) == 4 ? TYPE_I8 : o->view.type;
 }
 
 /* INT4 would fit too, but its users do not expect sums of 13 bits. */
-static int as_fp8(const struct operand *o) {
-    if (type_is_integer(o->view.type) || type_bits(o->view.type) > 8 || has_byte_scales(o))
+static int elements_as_fp8(const struct operand *o) {
+    if (type_is_integer(o->view.type) || type_bits(o->view.type) > 8)
         return NO_TYPE;
     return o->view.type == TYPE_E5M2 ? TYPE_E5M2 : TYPE_E4M3;
+}
+
+static int as_fp8(const struct operand *o) {
+    return has_byte_scales(o) ? NO_TYPE : elements_as_fp8(o);
+}
+
+/* The instruction takes its scales in aligned words. */
+static bool has_no_scales_but(const struct operand *o, int mode) {
+    return o->scales.mode == mode ? (uintptr_t)o->scales.data % 4 == 0 : o->scales.mode == SCALE_SCALAR;
+}
+
+static int as_mxfp8(const struct operand *o) {
+    return has_no_scales_but(o, SCALE_VEC32_UE8M0) ? elements_as_fp8(o) : NO_TYPE;
+}
+
+static int as_mxfp4(const struct operand *o) {
+    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC32_UE8M0) ? TYPE_E2M1 : NO_TYPE;
+}
+
+static int as_nvfp4(const struct operand *o) {
+    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC16_UE4M3) ? TYPE_E2M1 : NO_TYPE;
 }
 
 static int as_bf16(const struct operand *o) {
@@ -71,20 +96,43 @@ static int as_folded_fp8(const struct operand *o) {
     return o->view.type == TYPE_E2M3 ? TYPE_E4M3 : NO_TYPE;
 }
 
-static bool both(type_in_class *type_of, const struct operand operands[2], int types[2]) {
-    types[AXIS_X] = type_of(&operands[AXIS_X]);
-    types[AXIS_Y] = type_of(&operands[AXIS_Y]);
-    return types[AXIS_X] != NO_TYPE && types[AXIS_Y] != NO_TYPE;
+static bool both(type_in_class *type_of, const struct operand operands[2], struct form *form) {
+    *form = (struct form){{type_of(&operands[AXIS_X]), type_of(&operands[AXIS_Y])}, false};
+    return form->types[AXIS_X] != NO_TYPE && form->types[AXIS_Y] != NO_TYPE;
 }
 
-bool exact_types(const struct operand operands[2], bool has_fp8, int types[2]) {
-    return both(as_integer, operands, types) || (has_fp8 && both(as_fp8, operands, types)) ||
-           both(as_bf16, operands, types) || both(as_f16, operands, types) ||
-           both(as_tf32, operands, types);
+bool exact_form(const struct operand operands[2], int abilities, struct form *form) {
+    /* Fastest first. Integer sums are exact, so integers take no floating-point instruction. */
+    static const struct {
+        type_in_class *type_of;
+        int needs;
+        bool integers;
+    } classes[] = {
+        {as_int4, HAS_INT4, true},
+        {as_int8_or_bits, HAS_INT8, true},
+        {as_mxfp4, HAS_BLOCK_SCALES, false},
+        {as_nvfp4, HAS_BLOCK_SCALES, false},
+        {as_mxfp8, HAS_BLOCK_SCALES, false},
+        {as_fp8, HAS_FP8, false},
+        {as_bf16, HAS_BF16, false},
+        {as_f16, 0, false},
+        {as_tf32, HAS_BF16, false},
+    };
+    const struct operand *x = &operands[AXIS_X], *y = &operands[AXIS_Y];
+    const bool scaled = has_byte_scales(x) || has_byte_scales(y);
+    const bool integers = type_is_integer(x->view.type) && type_is_integer(y->view.type) && !scaled;
+    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++) {
+        if (classes[i].integers == integers && !(classes[i].needs & ~abilities) && both(classes[i].type_of, operands, form)) {
+            form->takes_scales = scaled && classes[i].needs == HAS_BLOCK_SCALES;
+            return true;
+        }
+    }
+    return false;
 }
 
-bool folded_types(const struct operand operands[2], int types[2], struct gate *gate) {
-    if (!both(as_folded_fp8, operands, types))
+bool folded_form(const struct operand operands[2], struct form *form, struct gate *gate) {
+    const int *types = form->types;
+    if (!both(as_folded_fp8, operands, form))
         return false;
     gate->has_fp8_tier = true;
     for (int axis = 0; axis < 2; axis++) {
@@ -100,13 +148,20 @@ bool folded_types(const struct operand operands[2], int types[2], struct gate *g
     return true;
 }
 
-enum instruction instruction_for(int first, int second) {
-    switch (first) {
+enum instruction instruction_for(const struct terms *terms, const struct form *form, enum axis first, int abilities) {
+    const int a = form->types[first], b = form->types[1 - first];
+    const bool has_ue4m3 = terms->operands[AXIS_X].scales.mode == SCALE_VEC16_UE4M3 ||
+                           terms->operands[AXIS_Y].scales.mode == SCALE_VEC16_UE4M3;
+    const bool uses_xor = terms->counts_differences ? abilities & HAS_XOR : !(abilities & HAS_AND);
+    switch (a) {
     case TYPE_I8:
-    case TYPE_U8: return INSTRUCTION_S8_S8 + 2 * (first == TYPE_U8) + (second == TYPE_U8);
+    case TYPE_U8: return INSTRUCTION_S8_S8 + 2 * (a == TYPE_U8) + (b == TYPE_U8);
+    case TYPE_I4:
+    case TYPE_U4: return INSTRUCTION_S4_S4 + 2 * (a == TYPE_U4) + (b == TYPE_U4);
     case TYPE_E4M3:
-    case TYPE_E5M2: return INSTRUCTION_E4M3_E4M3 + 2 * (first == TYPE_E5M2) + (second == TYPE_E5M2);
-    case TYPE_B1: return INSTRUCTION_B1;
+    case TYPE_E5M2: return INSTRUCTION_E4M3_E4M3 + 2 * (a == TYPE_E5M2) + (b == TYPE_E5M2);
+    case TYPE_E2M1: return has_ue4m3 ? INSTRUCTION_NVFP4 : INSTRUCTION_MXFP4;
+    case TYPE_B1: return uses_xor ? INSTRUCTION_B1_XOR : INSTRUCTION_B1_AND;
     case TYPE_F16: return INSTRUCTION_F16;
     case TYPE_BF16: return INSTRUCTION_BF16;
     default: return INSTRUCTION_TF32;
@@ -114,6 +169,6 @@ enum instruction instruction_for(int first, int second) {
 }
 
 int64_t longest_integer_sum(const struct operand operands[2]) {
-    return INT32_MAX >> (reach_of(operands[AXIS_X].view.type).highest +
-                         reach_of(operands[AXIS_Y].view.type).highest);
+    const int bits = reach_of(operands[AXIS_X].view.type).highest + reach_of(operands[AXIS_Y].view.type).highest;
+    return INT32_MAX >> bits; /* NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult): 16 at most */
 }

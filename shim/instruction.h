@@ -1,15 +1,23 @@
-/* Which tensor-core types hold a pair of operands exactly. TYPE_F32 stands for TF32. */
+/* Which tensor-core instruction takes a pair of operands exactly. */
 #pragma once
 
 #include "plan_terms.h"
 
-/* The fastest such types, if there are any. UE8M0 scales are taken to be within the BF16 tier. */
-bool exact_types(const struct operand operands[2], bool has_fp8, int types[2]);
+struct form {
+    int types[2];        /* TYPE_F32 stands for TF32 */
+    bool takes_scales;   /* the instruction applies byte-sized scales; else they are multiplied in */
+};
+
+/* The fastest form that these abilities allow, if there is one. UE8M0 scales that are multiplied
+ * in are taken to be within the BF16 tier. */
+bool exact_form(const struct operand operands[2], int abilities, struct form *form);
 
 /* Likewise for the FP8 tier, whose limits go into the gate. */
-bool folded_types(const struct operand operands[2], int types[2], struct gate *gate);
+bool folded_form(const struct operand operands[2], struct form *form, struct gate *gate);
 
-enum instruction instruction_for(int first_type, int second_type);
+/* `first` is the axis of the operand that the instruction takes first. For 1-bit operands this is
+ * the operation that is wanted if the GPU has it, and else the other. */
+enum instruction instruction_for(const struct terms *terms, const struct form *form, enum axis first, int abilities);
 
 /* How many products an INT32 sum can take, whatever the data. */
 int64_t longest_integer_sum(const struct operand operands[2]);

@@ -11,21 +11,18 @@ enum kernel {
 };
 
 /* Each source file is one module. */
-#define FOR_EACH_PORTABLE_SOURCE(X) X(mma) X(pack) X(skinny) X(finish) X(reductions)
-
-enum source {
-    SOURCE_wgmma,
-#define X(name) SOURCE_##name,
-    FOR_EACH_PORTABLE_SOURCE(X)
-#undef X
-        SOURCE_COUNT,
-};
+enum source { SOURCE_wgmma, SOURCE_mma, SOURCE_pack, SOURCE_skinny, SOURCE_finish, SOURCE_reductions, SOURCE_COUNT };
 
 struct kernel_entry {
     const char *name;
     enum source source;
     int height, width; /* of the tile: along y, and along x */
     enum summing summing;
+    int needs; /* abilities */
 };
 
 extern const struct kernel_entry kernel_table[KERNEL_COUNT];
+
+static inline enum source main_loop_of(enum family family) {
+    return traits_of(family).abilities & HAS_WGMMA ? SOURCE_wgmma : SOURCE_mma;
+}

@@ -1,6 +1,5 @@
 #include "launches.h"
 
-#include "instruction.h"
 #include "rounding.h"
 
 enum { GRID_LIMIT = 65535 };
@@ -47,10 +46,10 @@ static void survey(struct walk *w) {
     emit(w, &launch);
 }
 
-/* The operand as the readers see it, or as the main loops do: each applies one kind of scales. */
-static struct operand operand_with(const struct walk *w, int axis, bool byte_scales) {
+/* The operand as the readers see it, or as the main loops do: only one of them has its scales. */
+static struct operand operand_with(const struct walk *w, int axis, bool for_readers) {
     struct operand o = w->plan->terms.operands[axis];
-    if (has_byte_scales(&o) != byte_scales)
+    if ((has_byte_scales(&o) && !w->pass->form.takes_scales) != for_readers)
         o.scales.data = NULL;
     return o;
 }
@@ -74,7 +73,7 @@ static void pack(struct walk *w, const bool stale[2]) {
             continue;
         args->operands[axis] = operand_with(w, axis, true);
         args->rows[axis] = rows_of(w, axis);
-        args->types[axis] = w->pass->types[axis];
+        args->types[axis] = w->pass->form.types[axis];
         bytes = larger(bytes, round_up(w->panel.count[axis], 64) * round_up(args->rows[axis].bytes, 128) *
                                   (args->rows[axis].batch_step ? w->panel.batches : 1));
         launch.grid[1]++;
@@ -99,8 +98,10 @@ static void count_bits(struct walk *w, struct epilogue *epilogue) {
         /* The epilogue counts rows and batch entries from the start of the whole problem. */
         const int64_t first = (int64_t)panel->first_batch * panel->count[axis] + panel->first[axis];
         epilogue->bit_counts[axis] = (struct vector){counts - first, panel->count[axis], TYPE_I32, axis};
-    }
-    emit(w, &launch);
+ }
+ epilogue->sums_are_xor = w->pass->instruction == INSTRUCTION_B1_XOR;
+ epilogue->scales_only = false;
+ emit(w, &launch);
 }
 
 static struct launch skinny_launch(const struct walk *w, const struct epilogue *epilogue) {
@@ -118,8 +119,8 @@ static struct launch skinny_launch(const struct walk *w, const struct epilogue *
             .gate = w->gate,
             .epilogue = *epilogue,
             .large_axis = large,
-            .large_type = w->pass->types[large],
-            .instruction = instruction_for(w->pass->types[large], w->pass->types[small]),
+            .large_type = w->pass->form.types[large],
+            .instruction = w->pass->instruction,
             .row_warps = t->row_warps,
             .splits = t->splits,
         }};
@@ -150,8 +151,8 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
             .grid = grid,
             .gate = w->gate,
             .epilogue = *epilogue,
-            .instruction = instruction_for(w->pass->types[AXIS_Y], w->pass->types[AXIS_X]),
-            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) / type_bits(w->pass->types[AXIS_X]),
+            .instruction = w->pass->instruction,
+            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) / type_bits(w->pass->form.types[AXIS_X]),
             .stages = t->stages,
             .y_rows = t->y_rows,
             .shared_axis = t->shared_axis,
@@ -172,11 +173,10 @@ static void run_panel(struct walk *w, const bool stale[2]) {
     struct epilogue epilogue = w->plan->terms.epilogue;
     epilogue.panel = w->panel;
     epilogue.unfolds = pass->tier == TIER_FP8;
-    epilogue.integer_sums = type_is_integer(pass->types[AXIS_X]) && kernel_table[pass->tiling.kernel].summing != SUM_SCALED;
+    epilogue.integer_sums = type_is_integer(pass->form.types[AXIS_X]) && kernel_table[pass->tiling.kernel].summing != SUM_SCALED;
 
     pack(w, stale);
-    if (w->plan->terms.counts_differences)
-        count_bits(w, &epilogue);
+    if (pass->counts_bits) count_bits(w, &epilogue);
 
     /* Multiplying by the integer 1 stores sums of any type as they are. */
     struct epilogue into_scratch = {

@@ -1,6 +1,5 @@
 #include "plan.h"
 
-#include "instruction.h"
 #include "rounding.h"
 
 enum {
@@ -16,7 +15,7 @@ struct planner {
     const struct device *device;
     const struct terms *terms;
     struct plan_limits limits;
-    int sm_count;
+    int sm_count, abilities;
     size_t reserved; /* scratch that every pass leaves alone */
 };
 
@@ -34,38 +33,48 @@ static bool is_aligned(int64_t elements, int type) {
     return elements * type_bits(type) % 128 == 0;
 }
 
-/* Whether TMA and cp.async can take the operand as it lies. */
-static bool is_ready(const struct operand *o, int type) {
+/* Whether a main loop can take the operand as it lies. Rows may end inside a chunk only where the
+ * hardware fills it with zeros. */
+static bool is_ready(const struct planner *p, const struct form *form, int axis) {
+    const struct operand *o = &p->terms->operands[axis];
     const struct view *v = &o->view;
-    const int64_t longest_step = larger(v->line_step, v->batch_step);
-    return v->type == type && type != TYPE_F32 && !has_byte_scales(o) && !v->swapped &&
+    const int type = form->types[axis], end_bits = p->abilities & HAS_ASYNC_COPY ? 8 : 128;
+    return v->type == type && type != TYPE_F32 && (form->takes_scales || !has_byte_scales(o)) && !v->swapped &&
            !v->indirect && v->order <= ORDER_ROW && (uintptr_t)v->data % 16 == 0 &&
            is_aligned(v->line_step, type) && is_aligned(v->batch_step, type) &&
-           bytes_of(longest_step, type) < (int64_t)1 << 40 && (int64_t)o->k * type_bits(type) % 8 == 0;
+           bytes_of(larger(v->line_step, v->batch_step), type) < (int64_t)1 << 40 &&
+           (int64_t)o->k * type_bits(type) % end_bits == 0;
 }
 
-/* Whether the readers can take it at all. */
-static bool is_readable(const struct operand *o) {
+static bool is_gated(const struct operand *o, const struct form *form) {
+    return o->scales.mode == SCALE_VEC32_UE8M0 && !form->takes_scales;
+}
+
+/* Why the tensor-core kernels cannot read the operand; null if they can. */
+static const char *obstacle_in(const struct operand *o, const struct form *form, int axis) {
     const struct view *v = &o->view;
-    const bool in_words = !v->indirect && ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4 == 0;
-    return (v->order != ORDER_COL4_4R2_8C || in_words) &&
-           (o->scales.mode != SCALE_VEC32_UE8M0 || (uintptr_t)o->scales.data % 16 == 0) &&
-           bytes_of(o->k, TYPE_F32) / (v->type == TYPE_B1 ? 32 : 1) <= LONGEST_ROW_BYTES;
+    if (v->order == ORDER_COL4_4R2_8C && (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4))
+        return "a COL4_4R2_8C matrix is not known to be aligned to 4 bytes";
+    if (is_gated(o, form) && (uintptr_t)o->scales.data % 16)
+        return "UE8M0 scales are not aligned to 16 bytes";
+    return bytes_of(o->k, form->types[axis]) > LONGEST_ROW_BYTES ? "a row of an operand is over 1 GiB" : NULL;
 }
 
 static enum summing summing_of(const struct planner *p, const struct pass *pass) {
     const struct operand *operands = p->terms->operands;
+    if (pass->form.takes_scales)
+        return SUM_BLOCK_SCALED;
     if (has_fp32_scales(&operands[AXIS_X]) || has_fp32_scales(&operands[AXIS_Y]))
         return SUM_SCALED;
-    const bool is_fp8 = instruction_for(pass->types[0], pass->types[1]) >= INSTRUCTION_E4M3_E4M3;
-    return is_fp8 && !p->problem->fast_accumulation ? SUM_PROMOTED : SUM_DIRECT;
+    const bool is_short = pass->instruction >= INSTRUCTION_E4M3_E4M3 && p->abilities & HAS_SHORT_FP8_SUMS;
+    return is_short && !p->problem->fast_accumulation ? SUM_PROMOTED : SUM_DIRECT;
 }
 
 /* An INT32 sum may wrap into an INT32 output, but never into a float. */
 static int64_t least_splits(const struct planner *p, const struct pass *pass) {
     enum { UNEVENNESS = 4096 }; /* by which a split may be longer than its share */
     const int64_t k = p->terms->operands[AXIS_X].k;
-    if (!type_is_integer(pass->types[AXIS_X]) || p->terms->epilogue.integer_math ||
+    if (!type_is_integer(pass->form.types[AXIS_X]) || p->terms->epilogue.integer_math ||
         summing_of(p, pass) == SUM_SCALED)
         return 1;
     const int64_t longest = longest_integer_sum(p->terms->operands);
@@ -81,7 +90,7 @@ static size_t take_scratch(struct pass *pass, int64_t bytes) {
 /* Describes an operand's ready rows, and returns the scratch that they take. */
 static int64_t lay_out_rows(const struct operand *o, int axis, int interleave, struct pass *pass) {
     struct ready_rows *rows = &pass->rows[axis];
-    const int type = pass->types[axis];
+    const int type = pass->form.types[axis];
     *rows = (struct ready_rows){.group_step = 64, .bytes = bytes_of(o->k, type), .interleave = interleave};
     if (!pass->packed[axis]) {
         rows->data = o->view.data;
@@ -109,7 +118,7 @@ static bool lay_out(const struct planner *p, struct workload work, int interleav
     for (int axis = 0; axis < 2; axis++) {
         bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, interleave, pass);
         pass->rows_offset[axis] = take_scratch(pass, bytes[axis]);
-        if (p->terms->counts_differences)
+        if (pass->counts_bits)
             pass->counts_offset[axis] = take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
         work.count[axis] = pass->panel[axis];
     }
@@ -158,46 +167,47 @@ static bool shrink(const struct planner *p, struct pass *pass, const int64_t byt
     return false;
 }
 
-/* With the skinny kernel, the large operand is neither packed nor ready, and `types` are final. */
-static bool suits_skinny(const struct planner *p, enum axis large_axis, int types[2]) {
+/* Whether the skinny kernel is the better way to run `form`, and if so, its own form. */
+static bool suits_skinny(const struct planner *p, enum axis large_axis, struct form *form) {
     const struct operand *operands = p->terms->operands;
     const struct operand *large = &operands[large_axis], *small = &operands[1 - large_axis];
     const int bits = type_bits(large->view.type);
-    const bool has_wgmma = p->device->family == FAMILY_SM90;
-    if (small->rows > SKINNY_LIMIT || !exact_types(operands, has_wgmma, types))
+    const unsigned limit = !is_ready(p, form, large_axis) ? SKINNY_LIMIT : p->abilities & HAS_WGMMA ? 0 : SKINNY_TILE;
+    struct form own;
+    if (small->rows > limit || !(p->abilities & HAS_INT8) || !exact_form(operands, p->abilities & (HAS_INT8 | HAS_BF16), &own) ||
+        own.types[large_axis] == TYPE_F32 || bits < 4 || (bits == 4 && large->view.swapped) || is_shuffled(&large->view) ||
+        has_fp32_scales(large) || has_fp32_scales(small) || obstacle_in(large, &own, large_axis) || obstacle_in(small, &own, 1 - large_axis))
         return false;
-    if (is_ready(large, types[large_axis]) && (has_wgmma || small->rows > SKINNY_TILE))
-        return false;
-    return exact_types(operands, false, types) && types[large_axis] != TYPE_F32 && bits >= 4 &&
-           !(bits == 4 && large->view.swapped) && !is_shuffled(&large->view) &&
-           !has_fp32_scales(large) && !has_fp32_scales(small);
+    *form = own;
+    return true;
 }
 
-/* `pass` has its tier and types. `large_axis` is AXIS_NONE but for the skinny kernel. */
+/* `pass` has its tier and form. `large_axis` is AXIS_NONE but for the skinny kernel. */
 static enum outcome plan_pass(const struct planner *p, enum axis large_axis, struct pass *pass) {
     const struct operand *operands = p->terms->operands;
-    struct workload work = {
-        .source = p->device->family == FAMILY_SM90 ? SOURCE_wgmma : SOURCE_mma,
+    pass->instruction = instruction_for(p->terms, &pass->form, large_axis == AXIS_NONE ? AXIS_Y : large_axis, p->abilities);
+    pass->counts_bits = p->terms->counts_differences != (pass->instruction == INSTRUCTION_B1_XOR);
+    struct workload work = { .source = main_loop_of(p->device->family),
         .summing = summing_of(p, pass),
         .large_axis = large_axis,
-        .k_bytes = bytes_of(operands[AXIS_X].k, pass->types[AXIS_X]),
+        .k_bytes = bytes_of(operands[AXIS_X].k, pass->form.types[AXIS_X]),
         .output_bytes = p->terms->needs_finish ? 4 : type_bits(p->problem->d.type) / 8,
         .least_splits = least_splits(p, pass),
         .sm_count = p->sm_count,
-        .shared_bytes = p->device->shared_bytes,
+        .family = traits_of(p->device->family),
     };
     int interleave = 1;
     for (int axis = 0; axis < 2; axis++) {
-        pass->packed[axis] = !is_ready(&operands[axis], pass->types[axis]);
+        pass->packed[axis] = !is_ready(p, &pass->form, axis);
         pass->panel[axis] = operands[axis].rows;
     }
     if (large_axis != AXIS_NONE) {
         const struct operand *large = &operands[large_axis];
-        interleave = type_bits(pass->types[large_axis]) / type_bits(large->view.type);
+        interleave = type_bits(pass->form.types[large_axis]) / type_bits(large->view.type);
         work.source = SOURCE_skinny;
         work.k_bytes = bytes_of(large->k, large->view.type);
         pass->packed[large_axis] = false;
-        pass->packed[1 - large_axis] |= interleave > 1 || !is_aligned(large->k, pass->types[large_axis]);
+        pass->packed[1 - large_axis] |= interleave > 1 || !is_aligned(large->k, pass->form.types[large_axis]);
     }
 
     pass->panel_batches = smaller(p->problem->batch, MOST_GRID_ENTRIES);
@@ -219,27 +229,22 @@ static void add_reference(struct plan *plan) {
 /* The FP8 tier doubles the main loop's rate, for the price of launches that may do nothing. */
 static bool is_worth_folding(const struct planner *p) {
     const struct problem *problem = p->problem;
-    return p->device->family == FAMILY_SM90 &&
+    return p->abilities & HAS_FP8 &&
            (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch > 8e9;
 }
 
 static enum outcome plan_tensor_passes(struct planner *p, struct pass general, struct plan *plan) {
     const struct operand *operands = p->terms->operands;
-    const bool gated = operands[AXIS_X].scales.mode == SCALE_VEC32_UE8M0 ||
-                       operands[AXIS_Y].scales.mode == SCALE_VEC32_UE8M0;
-    p->reserved = gated ? SCRATCH_ALIGNMENT : 0;
-
     enum axis large_axis = large_axis_of(operands[AXIS_X].rows, operands[AXIS_Y].rows);
-    struct pass skinny = general;
-    if (suits_skinny(p, large_axis, skinny.types))
-        general = skinny;
-    else
+    if (!suits_skinny(p, large_axis, &general.form))
         large_axis = AXIS_NONE;
+    const bool gated = is_gated(&operands[AXIS_X], &general.form) || is_gated(&operands[AXIS_Y], &general.form);
+    p->reserved = gated ? SCRATCH_ALIGNMENT : 0;
 
     struct pass folded = {.tier = TIER_FP8};
     struct gate gate = {0};
     if (gated && large_axis == AXIS_NONE && is_worth_folding(p) &&
-        folded_types(operands, folded.types, &gate) && plan_pass(p, AXIS_NONE, &folded) == PLANNED) {
+        folded_form(operands, &folded.form, &gate) && plan_pass(p, AXIS_NONE, &folded) == PLANNED) {
         plan->gate = gate;
         plan->passes[plan->pass_count++] = folded;
     }
@@ -272,15 +277,14 @@ bool plan_problem(const struct problem *problem, const struct device *device,
         return limits.rank == 0;
 
     const struct operand *operands = plan->terms.operands;
-    struct planner planner = {problem, device, &plan->terms, limits, plan->sm_count, 0};
+    struct planner planner = {problem, device, &plan->terms, limits, plan->sm_count, traits_of(device->family).abilities, 0};
     struct pass general = {.tier = TIER_BF16};
     if (limits.reference_only || operands[AXIS_X].k == 0 || wants_plain_arithmetic(problem)) {
         plan->why_slow = NULL;
-    } else if (!exact_types(operands, device->family == FAMILY_SM90, general.types)) {
-        plan->why_slow = "no tensor-core type holds both operands exactly";
-    } else if (!is_readable(&operands[AXIS_X]) || !is_readable(&operands[AXIS_Y])) {
-        plan->why_slow = "k is over 2^28, or tiled data or UE8M0 scales are misaligned";
-    } else {
+    } else if (!exact_form(operands, planner.abilities, &general.form)) {
+        plan->why_slow = "none of this GPU's tensor-core types holds both operands exactly";
+    } else if (!(plan->why_slow = obstacle_in(&operands[AXIS_X], &general.form, AXIS_X)) &&
+               !(plan->why_slow = obstacle_in(&operands[AXIS_Y], &general.form, AXIS_Y))) {
         const enum outcome outcome = plan_tensor_passes(&planner, general, plan);
         if (outcome != NO_ROOM)
             return outcome == PLANNED;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device.h"
-#include "plan_terms.h"
+#include "instruction.h"
 #include "plan_tiling.h"
 
 /* One way through the whole problem, panel by panel:
@@ -12,10 +12,11 @@
  * or else the reference kernel alone. */
 struct pass {
     enum tier tier;
-    int types[2];
+    struct form form;
+    enum instruction instruction;
     bool packed[2];
     struct tiling tiling;
-    bool finishes;
+    bool counts_bits, finishes;
     int64_t panel[2], panel_batches;
 
     /* A packed operand's `data` is null here. These offsets into the scratch memory place it. */

@@ -135,7 +135,7 @@ static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis, bo
         e.d_blocks = blocks_of(p->d_out_scale, &e.d, p->n, p->m);
 
     e.scales_only = !is_rare(p) && !e.c.data && !e.bias.data && !e.d_scale.data && !e.amax &&
-                    e.activation == ACTIVATION_NONE && p->compute != COMPUTE_XOR_POPC;
+                    e.activation == ACTIVATION_NONE ;
     for (int i = 0; i < FACTOR_COUNT; i++)
         e.scales_only &= !is_vector(&e.factors[i]);
     return e;

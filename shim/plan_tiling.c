@@ -103,19 +103,22 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     if (height == 64)
         t.y_rows = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
     const int stage_bytes = (t.y_rows + width) * WGMMA_STEP_BYTES;
-    t.stages = (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
+    t.stages = (int)smaller((w->family.shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
     add_splits(w, t, WGMMA_STEP_BYTES, list);
 }
 
 static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
     const struct kernel_entry *entry = &kernel_table[kernel];
+    if (entry->source != w->source || entry->summing != w->summing || entry->needs & ~w->family.abilities)
+        return;
     if (entry->source == SOURCE_mma) {
+        const int ring_bytes = mma_stages(w->family.abilities) * mma_stage_bytes(entry->height + entry->width, entry->summing);
         const struct tiling t = {
             .kernel = kernel,
             .tile = {entry->width, entry->height},
             .threads = MMA_THREADS,
-            .shared_bytes = MMA_STAGES * (entry->height + entry->width) * MMA_STEP_BYTES,
+            .shared_bytes = (int)larger(ring_bytes, MMA_THREADS / 8 * STAGING_WORDS),
             .shared_axis = AXIS_NONE,
         };
         add_splits(w, t, MMA_STEP_BYTES, list);
@@ -156,8 +159,7 @@ bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
         list.all[list.count++] = skinny_tiling(w);
     else
         for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
-            if (kernel_table[kernel].source == w->source && kernel_table[kernel].summing == w->summing)
-                add_kernel(w, kernel, &list);
+            add_kernel(w, kernel, &list);
     if (rank >= list.count)
         return false;
     for (; rank >= 0; rank--) {

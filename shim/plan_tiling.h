@@ -12,7 +12,8 @@ struct workload {
     int64_t k_bytes;  /* in a ready row; for the skinny kernel, in a row of the large operand */
     int output_bytes; /* of each element that the main loop stores */
     int64_t least_splits, most_splits;
-    int sm_count, shared_bytes;
+    int sm_count;
+    struct family_traits family;
 };
 
 struct tiling {

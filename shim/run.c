@@ -2,6 +2,7 @@
 
 #include "driver.h"
 #include "scratch.h"
+#include "self_test.h"
 #include "settings.h"
 #include "text.h"
 
@@ -11,83 +12,132 @@ const struct device *run_device(void *stream) {
     return gpu_device(stream);
 }
 
-static bool has_kernels(const struct device *device, struct run_report *report) {
-    report->family = device ? device->family : FAMILY_NONE;
-    report->kernels[0] = report->note[0] = '\0';
-    if (!device)
-        text_append(report->note, sizeof report->note, "there is no CUDA driver or GPU");
-    else if (device->family == FAMILY_NONE)
-        text_append(report->note, sizeof report->note, "we have no kernels for sm_%d", device->capability);
-    return report->family != FAMILY_NONE;
-}
-
-struct progress {
-    struct gpu *gpu; /* null: only name the kernels */
-    void *stream;
+/* One call's dealings with the GPU. */
+struct job {
+    const struct problem *problem;
     struct run_report *report;
-    uint32_t named; /* a bit for each kernel */
+    struct visit visit;
+    struct device device; /* with the family in use */
+    bool is_query;
+    uint32_t named; /* a bit for each kernel that the report has */
     bool wrote_results;
 };
 
+#define NOTE(job, ...) text_append((job)->report->note, sizeof(job)->report->note, __VA_ARGS__)
+
+/* Settles on `family` or one below it. */
+static bool choose_family(struct job *job, enum family family) {
+    int error = 0;
+    job->report->family = job->device.family = gpu_usable_family(job->visit.gpu, family, &error);
+    if (job->device.family != FAMILY_NONE)
+        return true;
+    const int version = job->device.driver_version;
+    NOTE(job, "no kernels in this build load on sm_%d with a CUDA %d.%d driver (%s); build with a toolkit that suits both",
+         job->device.capability, version / 1000, version % 1000 / 10, driver_error_name(error));
+    return false;
+}
+
+/* If this succeeds, gpu_leave() must follow. */
+static bool begin(struct job *job) {
+    *job->report = (struct run_report){FAMILY_NONE};
+    if (!gpu_device(job->problem->stream)) {
+        NOTE(job, "there is no CUDA driver or GPU");
+        return false;
+    }
+    const int error = gpu_enter(job->problem->stream, &job->visit);
+    if (error) {
+        NOTE(job, "the driver gave %s", driver_error_name(error));
+        return false;
+    }
+    job->device = *job->visit.gpu->device;
+    if (choose_family(job, job->device.family))
+        return true;
+    gpu_leave(&job->visit);
+    return false;
+}
+
 static int take_launch(const struct launch *launch, void *context) {
-    struct progress *progress = context;
-    char *names = progress->report->kernels;
-    if (launch->kernel != KERNEL_CLEAR && !(progress->named >> launch->kernel & 1))
-        text_append(names, sizeof progress->report->kernels, "%s%s", *names ? "+" : "", kernel_table[launch->kernel].name);
-    progress->named |= 1u << launch->kernel;
-    const int error = progress->gpu ? gpu_launch(progress->gpu, launch, progress->stream) : 0;
-    progress->wrote_results |= !error && launch->writes_results;
+    struct job *job = context;
+    char *names = job->report->kernels;
+    if (launch->kernel != KERNEL_CLEAR && !(job->named >> launch->kernel & 1))
+        text_append(names, sizeof job->report->kernels, "%s%s", *names ? "+" : "", kernel_table[launch->kernel].name);
+    job->named |= 1U << launch->kernel;
+    const int error = job->is_query ? 0 : gpu_launch(job->visit.gpu, job->device.family, launch, job->problem->stream);
+    job->wrote_results |= !error && launch->writes_results;
     return error;
 }
 
 bool run_query(const struct problem *problem, size_t *workspace_bytes, struct run_report *report) {
-    const struct device *device = gpu_device(problem->stream);
-    if (!has_kernels(device, report))
+    struct job job = {problem, report, .is_query = true};
+    if (!begin(&job))
         return false;
+    gpu_leave(&job.visit);
     struct plan plan;
-    plan_problem(problem, device, (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
+    plan_problem(problem, &job.device, (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
     *workspace_bytes = plan.scratch_bytes <= problem->workspace_bytes ? plan.scratch_bytes : 0;
-    for_each_launch(&plan, NULL, take_launch, &(struct progress){.report = report});
+    for_each_launch(&plan, NULL, take_launch, &job);
     return true;
 }
 
+/* Steps down through the families, and at last to the reference kernel, until the plan's main loop
+ * has passed its self-test. */
+static void plan_soundly(struct job *job, struct plan_limits limits, struct plan *plan) {
+    for (;;) {
+        plan_problem(job->problem, &job->device, limits, plan);
+        const char *doubt = self_test(job->visit.gpu, &job->device, job->problem, plan);
+        if (!doubt)
+            return;
+        NOTE(job, "%s's %s %s; ", family_name(job->device.family), kernel_table[plan->passes[0].tiling.kernel].name, doubt);
+        int error = 0;
+        const enum family next = gpu_usable_family(job->visit.gpu, traits_of(job->device.family).fallback, &error);
+        limits.reference_only = next == FAMILY_NONE;
+        if (next != FAMILY_NONE)
+            job->report->family = job->device.family = next;
+    }
+}
+
 /* Plans for the most scratch that we can get: the caller's workspace, or else memory of our own. */
-static struct scratch plan_with_scratch(const struct problem *problem, const struct gpu *gpu,
-                                        struct plan_limits limits, struct plan *plan) {
+static struct scratch plan_with_scratch(struct job *job, struct plan_limits limits, struct plan *plan) {
+    const struct problem *problem = job->problem;
     const size_t skipped = -(uintptr_t)problem->workspace % WORKSPACE_ALIGNMENT;
     const bool has_workspace = problem->workspace && problem->workspace_bytes > skipped;
     const size_t workspace_bytes = has_workspace ? problem->workspace_bytes - skipped : 0;
     for (;;) {
         if (limits.scratch_bytes < workspace_bytes)
             limits.scratch_bytes = workspace_bytes;
-        plan_problem(problem, gpu->device, limits, plan);
+        plan_soundly(job, limits, plan);
         struct scratch scratch = {has_workspace ? (char *)problem->workspace + skipped : NULL, false};
-        if (plan->scratch_bytes <= workspace_bytes || scratch_take(gpu, problem->stream, plan->scratch_bytes, &scratch))
+        if (plan->scratch_bytes <= workspace_bytes ||
+            scratch_take(job->visit.gpu, problem->stream, plan->scratch_bytes, &scratch))
             return scratch;
         limits.scratch_bytes = plan->scratch_bytes / 2;
     }
 }
 
+static bool uses_model(const struct job *job, const struct plan *plan) {
+    return settings()->family == FAMILY_SM120 && job->device.family == FAMILY_SM120 && plan->pass_count > 0 &&
+           plan->passes[0].instruction >= INSTRUCTION_E4M3_E4M3;
+}
+
 static enum run_result run(const struct problem *problem, struct plan_limits limits, struct run_report *report) {
-    if (!has_kernels(gpu_device(problem->stream), report))
+    struct job job = {.problem = problem, .report = report};
+    if (!begin(&job))
         return RUN_DECLINED;
-    struct visit visit;
-    struct progress progress = {.stream = problem->stream, .report = report};
-    int error = gpu_enter(problem->stream, &visit);
-    if (!error) {
-        struct plan plan;
-        const struct scratch scratch = plan_with_scratch(problem, visit.gpu, limits, &plan);
-        progress.gpu = visit.gpu;
-        error = for_each_launch(&plan, scratch.data, take_launch, &progress);
-        scratch_return(&scratch, problem->stream);
-        gpu_leave(&visit);
-        if (!error && plan.why_slow)
-            text_append(report->note, sizeof report->note, "slow: %s", plan.why_slow);
-    }
-    if (!error)
-        return RUN_DONE;
-    text_append(report->note, sizeof report->note, "the driver gave %s", driver_error_name(error));
-    return progress.wrote_results ? RUN_FAILED : RUN_DECLINED;
+    struct plan plan;
+    const struct scratch scratch = plan_with_scratch(&job, limits, &plan);
+    const int error = for_each_launch(&plan, scratch.data, take_launch, &job);
+    scratch_return(&scratch, problem->stream);
+    gpu_leave(&job.visit);
+
+    if (error)
+        NOTE(&job, "the driver gave %s", driver_error_name(error));
+    else if (plan.why_slow)
+        NOTE(&job, "slow: %s", plan.why_slow);
+    else if (uses_model(&job, &plan))
+        NOTE(&job, "the block-scaled instruction is a software model");
+    else if (*report->note)
+        NOTE(&job, "the next kernel down ran");
+    return !error ? RUN_DONE : job.wrote_results ? RUN_FAILED : RUN_DECLINED;
 }
 
 enum run_result run_problem(const struct problem *problem, struct run_report *report) {

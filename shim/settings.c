@@ -93,12 +93,19 @@ static void read_scratch(const char *value, struct choices *right) {
 }
 
 #ifdef TCSHIM_TESTING
+static enum family choose_family(const char *value, struct choices *right) {
+#define X(NAME, name, ...) #name,
+    static const char *const words[] = {FOR_EACH_FAMILY(X) NULL};
+#undef X
+    return FAMILY_NONE + 1 + choose(value, words, -1, right);
+}
+
 static void read_arch(const char *value, struct choices *right) {
-    enum { FIRST = FAMILY_NONE + 1, LAST = FAMILY_SM90 };
-    const char *words[LAST - FIRST + 2] = {0};
-    for (int family = FIRST; family <= LAST; family++)
-        words[family - FIRST] = family_name(family);
-    current.family = FIRST + choose(value, words, FAMILY_NONE - FIRST, right);
+    current.family = choose_family(value, right);
+}
+
+static void read_fault(const char *value, struct choices *right) {
+    current.faulty_family = choose_family(value, right);
 }
 #endif
 
@@ -110,7 +117,7 @@ static const struct variable {
     {"AB", read_ab},       {"AB_DUMP", read_ab_dump}, {"AB_RESULTS", read_ab_results},
     {"RULES", read_rules}, {"DLSYM", read_dlsym},     {"SCRATCH_MB", read_scratch},
 #ifdef TCSHIM_TESTING
-    {"ARCH", read_arch},
+    {"ARCH", read_arch}, {"FAULT", read_fault},
 #endif
 };
 

@@ -21,7 +21,9 @@ struct settings {
     const char *ab_results; /* a file for the verdicts, which the tcshim command reads; or null */
     bool hook_dlsym;
     size_t scratch_bytes;
-    enum family family; /* TCSHIM_ARCH, in the test library alone; else FAMILY_NONE */
+    /* In the test library alone; else FAMILY_NONE. */
+    enum family family;        /* TCSHIM_ARCH */
+    enum family faulty_family; /* TCSHIM_FAULT: its main loop drops the end of k */
 
     /* Kept for the log to print at the first GEMM call: a process that makes none stays silent. */
     int warning_count;

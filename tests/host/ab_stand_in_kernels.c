@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *family_name(enum family family) {
-    return family == FAMILY_SM90 ? "sm90" : "sm86";
-}
-
 const struct device *run_device(void *stream) {
     (void)stream;
     static const struct device device = {.name = "Host GPU 0", .capability = 90};

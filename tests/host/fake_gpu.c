@@ -11,10 +11,6 @@
 
 enum { WANTED_WORKSPACE = 4096 };
 
-const char *family_name(enum family family) {
-    return family == FAMILY_SM90 ? "sm90" : "sm86";
-}
-
 const struct device *run_device(void *stream) {
     (void)stream;
     static __thread struct device device = {.name = "Fake GPU"};

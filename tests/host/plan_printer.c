@@ -1,4 +1,4 @@
-/* Usage: plan_printer FAMILY SMS SHARED_BYTES SCRATCH_BYTES RANK LINE
+/* Usage: plan_printer FAMILY SMS SCRATCH_BYTES RANK LINE
  * Prints the plan of a problem and its launches as JSON, for test_planner.py. */
 #include "../../shim/launches.h"
 #include "../../shim/problem_line.h"
@@ -113,20 +113,27 @@ static int print_launch(const struct launch *launch, void *context) {
     return ++*printed == MOST_LAUNCHES;
 }
 
+static enum family family_named(const char *name) {
+    enum family family = FAMILY_COUNT - 1;
+    while (family != FAMILY_NONE && strcmp(family_name(family), name) != 0)
+        family--;
+    return family;
+}
+
 int main(int argc, char **argv) {
     struct problem problem;
-    struct objection why = {"it takes six arguments"};
-    if (argc != 7 || !problem_parse(argv[6], &problem, &why) ||
+    struct objection why = {"it takes five arguments"};
+    if (argc != 6 || !problem_parse(argv[5], &problem, &why) ||
         problem_check(&problem, true, &why) != VERDICT_VALID) {
         fprintf(stderr, "%s\n", why.text);
         return EXIT_FAILURE;
     }
     const struct device device = {
-        .family = strcmp(argv[1], "sm90") == 0 ? FAMILY_SM90 : FAMILY_SM86,
+        .family = family_named(argv[1]),
         .sm_count = atoi(argv[2]),
-        .shared_bytes = atoi(argv[3]),
+
     };
-    const struct plan_limits limits = {.scratch_bytes = atoll(argv[4]), .rank = atoi(argv[5])};
+    const struct plan_limits limits = {.scratch_bytes = atoll(argv[3]), .rank = atoi(argv[4])};
     struct plan plan;
     if (!plan_problem(&problem, &device, limits, &plan)) {
         printf("null\n");

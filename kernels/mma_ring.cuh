@@ -1,0 +1,138 @@
+/* The mma.sync main loop's ring of stages in shared memory, and the two ways to fill it. */
+#pragma once
+
+#include "tile.cuh"
+
+/* Copies the first `bytes` of SIZE, and fills the rest with zeros. */
+template <int SIZE>
+DEVICE void copy_async(uint32_t to, const void *from, uint32_t bytes) {
+    if constexpr (SIZE == 16)
+        asm volatile("cp.async.cg.shared.global" PREFETCH_HINT " [%0], [%1], 16, %2;" ::"r"(to),
+                     "l"(from), "r"(bytes)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
+                     "r"(bytes), "n"(SIZE)
+                     : "memory");
+}
+
+/* Rows are four chunks long. Swizzling them puts any eight rows' chunks in different banks. */
+DEVICE uint32_t swizzled(uint32_t row, uint32_t chunk) {
+    return row * MMA_STEP_BYTES + (chunk ^ (row / 2 % 4)) * 16;
+}
+
+/* A stage holds the y operand's rows, then the x operand's, and then any block scales. Each step
+ * calls top_up(), reads the rest of its own stage, and calls await() for the next. */
+template <int ABILITIES, int HEIGHT, int WIDTH, int SUMMING>
+class Ring {
+    static constexpr bool ASYNC = ABILITIES & HAS_ASYNC_COPY;
+    static constexpr int STAGES = mma_stages(ABILITIES), ROWS = HEIGHT + WIDTH;
+    static constexpr int STAGE_BYTES = mma_stage_bytes(ROWS, SUMMING);
+    static constexpr int ROWS_AT_ONCE = MMA_THREADS / 4, COPIES = ROWS / ROWS_AT_ONCE;
+
+  public:
+    DEVICE Ring(const gemm_arguments &args, const Tile &tile, char *shared)
+        : args(args), tile(tile), shared(shared) {
+        UNROLL
+        for (int i = 0; i < COPIES; i++) {
+            const int axis = axis_of(i * ROWS_AT_ONCE);
+            const ready_rows &rows = args.rows[axis];
+            from[i] = rows.data + tile.batch * rows.batch_step +
+                      panel_row(axis, i * ROWS_AT_ONCE + threadIdx.x / 4) * rows.row_step;
+        }
+        for (int step = 0; step < STAGES - 1; step++)
+            fetch(step);
+    }
+
+    DEVICE char *stage(uint32_t step) const { return shared + step % STAGES * STAGE_BYTES; }
+
+    /* For each row of the stage, the word of four scales that holds those of one half of it. */
+    DEVICE uint32_t *scales(uint32_t step, int half) const {
+        return reinterpret_cast<uint32_t *>(stage(step) + ROWS * MMA_STEP_BYTES) + half * ROWS;
+    }
+
+    DEVICE uint32_t first_block(uint32_t step, int half, int axis) const {
+        return (2 * (tile.first_step + step) + half) *
+               (args.k_per_step / 2 >> block_shift(args.operands[axis].scales));
+    }
+
+    DEVICE void top_up(uint32_t step) {
+        if (ASYNC)
+            fetch(step + STAGES - 1);
+    }
+
+    DEVICE void await(uint32_t step) {
+        if constexpr (ASYNC) {
+            asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+        } else {
+            UNROLL
+            for (int i = 0; i < COPIES; i++)
+                *reinterpret_cast<uint4 *>(place(step, i)) = held[i];
+            fetch(step + 1);
+        }
+        __syncthreads();
+    }
+
+    /* After which the memory is free for the epilogue. */
+    DEVICE void close() const {
+        if constexpr (ASYNC)
+            asm volatile("cp.async.wait_all;" ::: "memory");
+        __syncthreads();
+    }
+
+  private:
+    const gemm_arguments &args;
+    const Tile &tile;
+    char *const shared;
+    const char *from[COPIES];
+    uint4 held[COPIES]; /* without cp.async, the next stage waits in registers */
+
+    static DEVICE int axis_of(uint32_t stage_row) { return stage_row < HEIGHT ? AXIS_Y : AXIS_X; }
+
+    /* Rows past the end repeat the last one; their sums are never stored. */
+    DEVICE uint32_t panel_row(int axis, uint32_t stage_row) const {
+        const uint32_t row = axis == AXIS_Y ? tile.index[AXIS_Y] * HEIGHT + stage_row
+                                            : tile.index[AXIS_X] * WIDTH + stage_row - HEIGHT;
+        return min(row, args.panel.count[axis] - 1);
+    }
+
+    DEVICE char *place(uint32_t step, int copy) const {
+        return stage(step) + swizzled(threadIdx.x / 4, threadIdx.x % 4) +
+               copy * ROWS_AT_ONCE * MMA_STEP_BYTES;
+    }
+
+    DEVICE void fetch(uint32_t step) {
+        const uint32_t byte = (tile.first_step + step) * MMA_STEP_BYTES + threadIdx.x % 4 * 16;
+        UNROLL
+        for (int i = 0; i < COPIES; i++) {
+            const int32_t left =
+                step < args.grid.steps ? args.rows[axis_of(i * ROWS_AT_ONCE)].bytes - byte : 0;
+            const char *chunk = from[i] + (left > 0 ? byte : 0);
+            if constexpr (ASYNC)
+                copy_async<16>(shared_address(place(step, i)), chunk, min(max(left, 0), 16));
+            else
+                held[i] = left > 0 ? *reinterpret_cast<const uint4 *>(chunk) : uint4{};
+        }
+        if constexpr (SUMMING == SUM_BLOCK_SCALED)
+            fetch_scales(step);
+        if constexpr (ASYNC)
+            asm volatile("cp.async.commit_group;" ::: "memory");
+    }
+
+    DEVICE void fetch_scales(uint32_t step) const {
+        static_assert(ROWS == MMA_THREADS, "a thread copies one row's scales");
+        const int axis = axis_of(threadIdx.x);
+        const operand &o = args.operands[axis];
+        const uint32_t row = args.panel.first[axis] + panel_row(axis, threadIdx.x);
+        UNROLL
+        for (int half = 0; half < 2; half++) {
+            const uint32_t block = first_block(step, half, axis) / 4 * 4;
+            const bool inside = block << block_shift(o.scales) < o.k;
+            const uint8_t *word =
+                scale_byte(o.scales, args.panel.first_batch + tile.batch, row, inside ? block : 0);
+            if (o.scales.data)
+                copy_async<4>(shared_address(scales(step, half) + threadIdx.x), word,
+                              inside ? 4 : 0);
+        }
+    }
+};
