@@ -5,7 +5,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 
+from gpu_turns import take_turn
 from harness.runner import CONFIGURATIONS, Worker
+
+
+@pytest.fixture(autouse=True)
+def turn():
+    with take_turn():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -13,8 +20,9 @@ def workers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workers")
     workers = {name: Worker(name, folder) for name in CONFIGURATIONS}
     yield workers
-    for worker in workers.values():
-        worker.stop()
+    with take_turn():
+        for worker in workers.values():
+            worker.stop()
 
 
 @pytest.fixture(params=["force", "sm86"])

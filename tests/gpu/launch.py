@@ -27,6 +27,11 @@ def build(name, *parts):
     return support.compile_c(name, [PROGRAMS / f"{x}.c" for x in (name, "gemm", *parts)], flags)
 
 
+def on_family(name):
+    """Arguments for run(): this GPU's own kernels, or another family's from the test library."""
+    return {} if name == "own" else {"library": support.TEST_LIBRARY, "TCSHIM_ARCH": name}
+
+
 def script(name):
     return sys.executable, PROGRAMS / f"{name}.py"
 
@@ -53,3 +58,9 @@ def calls(done):
     lines = "\n".join(re.findall(r"^tcshim: calls=.*", done.stderr, re.MULTILINE))
     keys = "calls", "on_shim", "on_cublas", "failed"
     return {key: sum(map(int, re.findall(rf"\b{key}=(\d+)", lines))) for key in keys}
+
+
+def kernels(log):
+    """For each call in the log, the kernels that it ran on."""
+    lists = re.findall(r"call=cublas(?!LtMatmulAlgo).* kernel=(\S+)", log)
+    return [set(names.split("+")) for names in lists]

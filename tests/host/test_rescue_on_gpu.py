@@ -3,6 +3,7 @@
 import pytest
 
 import front
+from gpu_turns import take_turn
 from support import TEST_LIBRARY
 
 PROGRAM = """
@@ -38,7 +39,8 @@ say(status=status, wrong=sum(map(operator.ne, got, wanted)))
 
 @pytest.mark.gpu
 def test_the_call_that_cuda_11_2_refuses():
-    outcome = front.run_program(front.client(PROGRAM), [TEST_LIBRARY], TCSHIM_ARCH="sm86")
+    with take_turn():
+        outcome = front.run_program(front.client(PROGRAM), [TEST_LIBRARY], TCSHIM_ARCH="sm86")
     assert outcome.results == [{"status": 0, "wrong": 0}]
     wanted = {"path": "shim", "arch": "sm86", "refusal": "NOT_SUPPORTED"}
     assert wanted.items() <= outcome.call.items()

@@ -35,13 +35,20 @@ void *allocate(size_t bytes) {
     return data;
 }
 
+int64_t free_gpu_bytes(void) {
+    size_t available, total;
+    CHECK(cudaMemGetInfo(&available, &total));
+    return (int64_t)available;
+}
+
 int bits_of(cudaDataType type) {
-    switch (type) {
+    switch ((int)type) {
     case CUDA_R_32F:
     case CUDA_R_32I: return 32;
     case CUDA_R_16F:
     case CUDA_R_16BF: return 16;
     case CUDA_R_4I: return 4;
+    case TCSHIM_R_1U: return 1;
     default: return 8;
     }
 }
@@ -68,9 +75,13 @@ void fill(void *data, cudaDataType type, int64_t count, int value) {
     uint32_t word = code_of(type, value);
     for (int bits = bits_of(type); bits < 32; bits *= 2)
         word |= word << bits;
+    uint32_t words[1 << 16];
+    for (size_t i = 0; i < COUNT(words); i++)
+        words[i] = word;
     const size_t bytes = bytes_of(type, count);
-    CHECK(cudaMemcpy(data, &word, bytes < 4 ? bytes : 4, cudaMemcpyHostToDevice));
-    for (size_t done = 4; done < bytes; done *= 2)
+    CHECK(cudaMemcpy(data, words, bytes < sizeof words ? bytes : sizeof words,
+                     cudaMemcpyHostToDevice));
+    for (size_t done = sizeof words; done < bytes; done *= 2)
         CHECK(cudaMemcpy((char *)data + done, data, done < bytes - done ? done : bytes - done,
                          cudaMemcpyDeviceToDevice));
     CHECK(cudaDeviceSynchronize());
@@ -82,13 +93,10 @@ int64_t random_below(uint64_t *seed, int64_t limit) {
 }
 
 static cudaDataType scalar_type_of(const struct gemm *g) {
-    return g->compute == CUBLAS_COMPUTE_32I   ? CUDA_R_32I
-           : g->compute == CUBLAS_COMPUTE_16F ? CUDA_R_16F
-                                              : CUDA_R_32F;
+    if (g->d_type == CUDA_R_32I)
+        return CUDA_R_32I;
+    return g->compute == CUBLAS_COMPUTE_16F ? CUDA_R_16F : CUDA_R_32F;
 }
-
-#define SET(kind, object, attribute, type, value)                                                  \
-    CHECK(cublasLt##kind##SetAttribute(object, attribute, &(type){value}, sizeof(type)))
 
 static cublasLtMatrixLayout_t layout_of(cudaDataType type, bool transposed, int64_t rows,
                                         int64_t columns, int64_t batch, int64_t stride) {
@@ -106,6 +114,8 @@ static cublasStatus_t matmul(const struct lane *lane, const struct gemm *g, cons
     CHECK(cublasLtMatmulDescCreate(&operation, g->compute, scalar_type_of(g)));
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_TRANSA, int32_t, g->transa);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t, g->transb);
+    if (g->describe)
+        g->describe(operation, g);
     cublasLtMatrixLayout_t a = layout_of(g->a_type, g->transa, g->m, g->k, g->batch, g->a_stride);
     cublasLtMatrixLayout_t b = layout_of(g->b_type, g->transb, g->k, g->n, g->batch, g->b_stride);
     cublasLtMatrixLayout_t d = layout_of(g->d_type, false, g->m, g->n, g->batch, g->m * g->n);

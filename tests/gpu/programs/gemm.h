@@ -1,6 +1,8 @@
 /* One column-major GEMM through any entry point, as a program that knows nothing of the shim. */
 #pragma once
 
+#include "../../../include/tcshim.h"
+
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
@@ -13,6 +15,9 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define REQUIRE(condition) require(condition, #condition, 0, __FILE__, __LINE__)
 #define CHECK(call) check((int)(call), #call, __FILE__, __LINE__)
+
+#define SET(kind, object, attribute, type, value)                                                  \
+    CHECK(cublasLt##kind##SetAttribute(object, attribute, &(type){value}, sizeof(type)))
 
 static inline void require(bool holds, const char *text, int status, const char *file, int line) {
     if (holds)
@@ -35,6 +40,8 @@ struct gemm {
     bool transa, transb, accumulates;
     int64_t m, n, k, batch, a_stride, b_stride;
     void *a, *b, *d;
+    /* For cuBLASLt: sets any further attributes. May be null. */
+    void (*describe)(cublasLtMatmulDesc_t operation, const struct gemm *gemm);
 };
 
 /* What one thread needs to make calls. */
@@ -50,6 +57,7 @@ struct lane open_lane(cudaStream_t stream);
 void close_lane(const struct lane *lane);
 cudaStream_t new_stream(void);
 void *allocate(size_t bytes);
+int64_t free_gpu_bytes(void);
 
 int bits_of(cudaDataType type);
 size_t bytes_of(cudaDataType type, int64_t count);

@@ -1,0 +1,99 @@
+/* edges [NUMBER...]: small problems that between them reach every kernel, or only those with these
+ * numbers. Each operand fills an allocation to its last byte, for compute-sanitizer to guard. */
+#include "gemm.h"
+
+/* cublasLt.h has these from CUDA 12.9 on. */
+enum { A_SCALE_MODE = 31, B_SCALE_MODE = 32, VEC32_UE8M0 = 2, VEC128_32F = 4 };
+
+/* On two SMs, the large tiles pay off at sizes that a sanitizer gets through quickly. */
+static void use_two_sms(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    (void)g;
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, int32_t, 2);
+}
+
+static void *filled(cudaDataType type, int64_t count, int value) {
+    void *data = allocate(bytes_of(type, count));
+    fill(data, type, count, value);
+    return data;
+}
+
+static void *unit_scales(int mode, int64_t rows, int64_t k) {
+    const int64_t blocks = (k + 127) / 128;
+    return mode == VEC128_32F ? filled(CUDA_R_32F, rows * blocks, 1)
+                              : filled(CUDA_R_8U, 512 * ((rows + 127) / 128) * blocks, 127);
+}
+
+static void set_scales(cublasLtMatmulDesc_t operation, const struct gemm *g, int mode) {
+    SET(MatmulDesc, operation, (int)A_SCALE_MODE, int32_t, mode);
+    SET(MatmulDesc, operation, (int)B_SCALE_MODE, int32_t, mode);
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, void *,
+        unit_scales(mode, g->m, g->k));
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, void *,
+        unit_scales(mode, g->n, g->k));
+}
+
+static void use_fp32_scales(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    set_scales(operation, g, VEC128_32F);
+}
+
+static void use_mx_scales(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    set_scales(operation, g, VEC32_UE8M0);
+}
+
+static void sum_a(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_BGRADA);
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *, allocate(4 * g->m));
+}
+
+#define INTO_INT32(type, compute) LT_DIRECT, type, type, CUDA_R_32I, compute
+#define INTO_FP32(type, compute) LT_DIRECT, type, type, CUDA_R_32F, compute
+
+static const struct gemm kinds[] = {
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .transa = true, .describe = use_two_sms},
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .transb = true},
+    {INTO_INT32(CUDA_R_4I, CUBLAS_COMPUTE_32I), .transa = true},
+    {INTO_INT32(TCSHIM_R_1U, TCSHIM_COMPUTE_XOR_POPC), .transa = true},
+    {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true, .describe = use_two_sms},
+    {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .describe = use_fp32_scales},
+    {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true, .describe = use_mx_scales},
+    {INTO_FP32(CUDA_R_16F, CUBLAS_COMPUTE_32F), .describe = sum_a},
+    {INTO_FP32(CUDA_R_16BF, CUBLAS_COMPUTE_32F_PEDANTIC), .transb = true},
+};
+
+static const int64_t shapes[][3] = {
+    {131, 67, 259},   {67, 5, 259},      {9, 7, 9001},     {31, 65, 144},    {63, 67, 272},
+    {127, 67, 272},   {255, 67, 272},    {255, 127, 528},  {255, 255, 528},  {511, 63, 1040},
+    {511, 127, 1040}, {511, 255, 1040},  {127, 511, 1040}, {511, 511, 2064}, {1023, 1023, 272},
+    {127, 1023, 272}, {127, 2047, 1040}, {63, 127, 528},   {127, 767, 144},
+};
+
+/* A is ones and B is ones, or zeros under XOR: each element of D is k. */
+static void run(const struct lane *lane, size_t number) {
+    struct gemm g = kinds[number % COUNT(kinds)];
+    const int64_t *shape = shapes[number / COUNT(kinds)], count = shape[0] * shape[1];
+    g.m = shape[0];
+    g.n = shape[1];
+    g.k = shape[2];
+    g.batch = 1;
+    g.a = filled(g.a_type, g.m * g.k, 1);
+    g.b = filled(g.b_type, g.n * g.k, g.compute != TCSHIM_COMPUTE_XOR_POPC);
+    g.d = filled(g.d_type, count, 0);
+    CHECK(multiply(lane, &g));
+
+    uint32_t *d = malloc(4 * count);
+    CHECK(cudaMemcpy(d, g.d, 4 * count, cudaMemcpyDeviceToHost));
+    for (int64_t at = 0; at < count; at++)
+        REQUIRE(d[at] == code_of(g.d_type, g.k));
+    free(d);
+}
+
+int main(int count, char **arguments) {
+    struct lane lane = {0};
+    CHECK(cudaFree(NULL));
+    CHECK(cublasLtCreate(&lane.lt));
+    for (int i = 1; i < count; i++)
+        run(&lane, atoi(arguments[i]));
+    for (size_t number = 0; count == 1 && number < COUNT(kinds) * COUNT(shapes); number++)
+        run(&lane, number);
+    return 0;
+}

@@ -1,0 +1,14 @@
+"""Most tests share the GPU. Those that fill or measure its memory wait to have it alone."""
+
+import contextlib
+import fcntl
+
+import support
+
+
+@contextlib.contextmanager
+def take_turn(alone=False):
+    support.BUILD.mkdir(exist_ok=True)
+    with open(support.BUILD / "gpu.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
