@@ -67,7 +67,7 @@ static void *find_in(const char *file, const char *name) {
     if (!handle)
         return NULL;
     void *function = loader_symbol(handle, name);
-    dlclose(handle);
+    loader_close(handle);
     return function;
 }
 
@@ -119,7 +119,7 @@ void *bind_unversioned(enum entry entry, const void *caller) {
 /* ---- dlsym() ---- */
 
 /* Not strncmp(): a sanitizer calls dlsym() to find that very function. */
-static bool starts_with_cublas(const char *name) {
+BEFORE_SANITIZERS static bool starts_with_cublas(const char *name) {
     for (const char *prefix = "cublas"; *prefix; prefix++, name++)
         if (*name != *prefix)
             return false;
@@ -132,6 +132,7 @@ static void *look_up_wrapper(void *library, const char *name, const void *caller
         entry++;
     if (entry == ENTRY_COUNT || !settings()->hook_dlsym)
         return NULL;
+    dlerror(); /* as the real dlsym() discards the last message */
     return wrapper_of(entry, library == RTLD_DEFAULT ? find_for_caller(library, name, caller)
                                                      : loader_symbol(library, name));
 }
@@ -143,7 +144,8 @@ struct dlsym_verdict {
 };
 
 /* Called from hook.S. RTLD_NEXT is how another interposer asks for the real function. */
-struct dlsym_verdict bind_dlsym(void *library, const char *name, const void *caller) {
+BEFORE_SANITIZERS struct dlsym_verdict bind_dlsym(void *library, const char *name,
+                                                  const void *caller) {
     void *wrapper = NULL;
     if (library != RTLD_NEXT && starts_with_cublas(name)) {
         const int saved_errno = errno;
@@ -151,4 +153,10 @@ struct dlsym_verdict bind_dlsym(void *library, const char *name, const void *cal
         errno = saved_errno;
     }
     return (struct dlsym_verdict){wrapper, loader_next_dlsym()};
+}
+
+/* AddressSanitizer refuses to start behind a preload, for fear that it replaces malloc(). We do
+ * not. ASAN_OPTIONS and a program's own definition of this function both come first. */
+BEFORE_SANITIZERS __attribute__((visibility("default"))) const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
 }

@@ -3,7 +3,6 @@
 #include "loader.h"
 #include "rules.h"
 
-#include <link.h>
 #include <stdlib.h>
 
 const char *const entry_names[ENTRY_COUNT] = {
@@ -77,10 +76,8 @@ struct cublas *cublas_describe(void *handle, bool lt) {
     struct cublas *library = calloc(1, sizeof *library);
     if (!library)
         return NULL;
-    struct link_map *object;
-    dlinfo(handle, RTLD_DI_LINKMAP, &object);
     library->handle = handle;
-    library->file = object->l_name;
+    library->file = loader_file(handle);
     for (int entry = 0; entry < ENTRY_COUNT; entry++)
         library->entries[entry] = loader_symbol(handle, entry_names[entry]);
 

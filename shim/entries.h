@@ -14,8 +14,8 @@
     GEMM_ENTRIES(X, cublasHgemmStridedBatched, HALF, STRIDED)                                      \
     GEMM_ENTRIES(X, cublasHgemmBatched, HALF, ARRAYS)                                              \
     X(cublasLtMatmul, matmul, )                                                                    \
-    X(cublasLtMatmulAlgoGetHeuristic, heuristic, )                                                 \
-    X(cublasLtMatmulAlgoCheck, check, )                                                            \
+    QUERY_ENTRIES(X, cublasLtMatmulAlgoGetHeuristic, heuristic)                                    \
+    QUERY_ENTRIES(X, cublasLtMatmulAlgoCheck, check)                                               \
     X(cublasLtMatmulAlgoCapGetAttribute, get_capability, )                                         \
     X(cublasLtMatmulAlgoConfigGetAttribute, get_config, )                                          \
     X(cublasLtMatmulAlgoConfigSetAttribute, set_config, )
@@ -23,6 +23,10 @@
 #define GEMM_ENTRIES(X, name, typing, batching)                                                    \
     X(name, gemm, int, typing, batching)                                                           \
     X(name##_64, gemm, int64_t, typing, batching)
+
+#define QUERY_ENTRIES(X, name, kind)                                                               \
+    X(name, kind, ANY)                                                                             \
+    X(name##ForStream, kind, GIVEN)
 
 enum entry {
 #define X(name, ...) ENTRY_##name,
@@ -71,12 +75,16 @@ enum entry {
     P(void *, handle) P(void *, operation)                                                         \
     P(void *, a_layout) P(void *, b_layout) P(void *, c_layout) P(void *, d_layout)
 
-#define PARAMETERS_heuristic(P, ...)                                                               \
-    DESCRIPTORS(P) P(void *, preference)                                                           \
-    P(int, wanted) P(struct heuristic_result *, results) P(int *, found)
+#define STREAM_ANY(P)
+#define STREAM_GIVEN(P) P(void *, stream)
 
-#define PARAMETERS_check(P, ...)                                                                   \
-    DESCRIPTORS(P) P(const struct algorithm *, algorithm) P(struct heuristic_result *, result)
+#define PARAMETERS_heuristic(P, F, stream)                                                         \
+    DESCRIPTORS(P) P(void *, preference)                                                           \
+    P(int, wanted) P(struct heuristic_result *, results) P(int *, found) STREAM_##stream(P)
+
+#define PARAMETERS_check(P, F, stream)                                                             \
+    DESCRIPTORS(P) P(const struct algorithm *, algorithm) P(struct heuristic_result *, result)     \
+    STREAM_##stream(P)
 
 #define PARAMETERS_set_config(P, ...)                                                              \
     P(const struct algorithm *, algorithm) P(int, attribute) P(void *, buffer) P(size_t, bytes)
@@ -91,8 +99,8 @@ struct gemm_arguments {
     bool compute_is_implied; /* and there is no `algorithm` */
 };
 struct matmul_arguments         { PARAMETERS_matmul(FIELD, ) };
-struct heuristic_arguments      { PARAMETERS_heuristic(FIELD, ) };
-struct check_arguments          { PARAMETERS_check(FIELD, ) };
+struct heuristic_arguments      { PARAMETERS_heuristic(FIELD, , GIVEN) };
+struct check_arguments          { PARAMETERS_check(FIELD, , GIVEN) };
 struct get_capability_arguments { PARAMETERS_get_capability(FIELD, ) };
 struct get_config_arguments     { PARAMETERS_get_config(FIELD, ) };
 struct set_config_arguments     { PARAMETERS_set_config(FIELD, ) };

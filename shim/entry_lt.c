@@ -70,7 +70,8 @@ int enter_matmul(const struct target *target, const struct matmul_arguments *in)
                                .a_layout = (in)->a_layout,                                         \
                                .b_layout = (in)->b_layout,                                         \
                                .c_layout = (in)->c_layout,                                         \
-                               .d_layout = (in)->d_layout})
+                               .d_layout = (in)->d_layout,                                         \
+                               .stream = (in)->stream})
 
 static struct heuristic_result offer(const struct call *call) {
     return (struct heuristic_result){.algorithm = make_token(call->workspace_needed),

@@ -44,13 +44,12 @@ def draw_order(rng, type):
 def draw_float_options(rng, fields):
     is_plain = fields["batching"] != "pointers" and fields["orders"][2] in ORDERS[:2]
     quantises = fields["d"] in NARROW_FLOATS and fields["orders"][2] == "col" and is_plain
+    quantises = quantises and 0 not in fields["shape"]
     return {
         "a_scale": rarely(rng, *SCALE_MODES),
         "b_scale": rarely(rng, *SCALE_MODES),
         "d_scale": rarely(rng, "scalar", "per_batch"),
-        "d_out_scale": rng.choice(["", "vec16", "vec32"])
-        if quantises and 0 not in fields["shape"]
-        else "",
+        "d_out_scale": rng.choice(["", "vec16", "vec32"]) if quantises else "",
         "amax": rng.random() < 0.15,
         "epilogue": rng.choice(["default", rng.choice(list(EPILOGUES))]) if is_plain else "default",
         "bias": rng.choice(["f32", "f16", "bf16"]),

@@ -91,6 +91,17 @@ SAME_TYPE(decltype(cublas::create_preference), decltype(&cublasLtMatmulPreferenc
 SAME_TYPE(decltype(cublas::set_preference), decltype(&cublasLtMatmulPreferenceSetAttribute));
 SAME_TYPE(decltype(cublas::destroy_preference), decltype(&cublasLtMatmulPreferenceDestroy));
 
+/* Newer than CUDA 13.0. Where the header has them too, the compiler compares. */
+extern "C" cublasStatus_t cublasLtMatmulAlgoGetHeuristicForStream(
+    cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+    cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int,
+    cublasLtMatmulHeuristicResult_t *, int *, cudaStream_t);
+extern "C" cublasStatus_t
+cublasLtMatmulAlgoCheckForStream(cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t,
+                                 cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+                                 cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t *,
+                                 cublasLtMatmulHeuristicResult_t *, cudaStream_t);
+
 /* For C++, cuBLAS overloads some entry points on the compute type, so they have no one type to
  * compare. Each is called instead, with arguments that convert only to the same type as ours. */
 template <class Ours, bool IS_COMPUTE>

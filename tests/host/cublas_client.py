@@ -123,12 +123,16 @@ class Lt:
         ]
         self.handle = None if more.get("null_handle") else c.byref(Handle())
 
+    def query(self, name, *arguments):
+        """With a stream, it is the function's ForStream form."""
+        stream = [c.c_void_p(self.more["stream"])] if "stream" in self.more else []
+        function = getattr(lt, f"cublasLtMatmulAlgo{name}{'ForStream' * len(stream)}")
+        return function(self.handle, self.operation, *self.layouts, *arguments, *stream)
+
     def heuristic(self, wanted=4, preference=None):
         wish = create("MatmulPreference", (), preference or {}, lambda key: key in (1, 12))
         results, found = (Result * 4)(), c.c_int(-1)
-        status = lt.cublasLtMatmulAlgoGetHeuristic(
-            self.handle, self.operation, *self.layouts, wish, wanted, results, c.byref(found)
-        )
+        status = self.query("GetHeuristic", wish, wanted, results, c.byref(found))
         listed = results[: max(found.value, 0)]
         say(
             status=status,
@@ -140,9 +144,7 @@ class Lt:
 
     def check(self, algorithm):
         result = Result(state=-1)
-        status = lt.cublasLtMatmulAlgoCheck(
-            self.handle, self.operation, *self.layouts, algorithm, c.byref(result)
-        )
+        status = self.query("Check", algorithm, c.byref(result))
         say(status=status, state=result.state, workspace=result.workspace)
 
     def matmul(self, algorithm=None):

@@ -103,7 +103,7 @@ def run_program(command, preload=None, **variables):
         timeout=120,
         check=False,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-6000:]
     return Outcome(done.stdout, done.stderr)
 
 

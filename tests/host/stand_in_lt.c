@@ -135,6 +135,12 @@ int cublasLtMatmulAlgoCheck(void *handle, void *operation, void *a_layout, void 
     return is_good(algorithm) ? 0 : NOT_SUPPORTED;
 }
 
+/* These take a stream last, which makes no difference here. */
+__typeof__(cublasLtMatmulAlgoGetHeuristic) cublasLtMatmulAlgoGetHeuristicForStream
+    __attribute__((alias("cublasLtMatmulAlgoGetHeuristic")));
+__typeof__(cublasLtMatmulAlgoCheck) cublasLtMatmulAlgoCheckForStream
+    __attribute__((alias("cublasLtMatmulAlgoCheck")));
+
 static int inspect(const uint64_t *algorithm) {
     return is_good(algorithm) ? NOT_SUPPORTED : INVALID_VALUE;
 }

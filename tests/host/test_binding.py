@@ -163,6 +163,30 @@ look_up(plugin, 0, b"cublasGemmEx"); say(error=dlerror())
     assert run(code).results[1:] == [{"error": None}] * 2
 
 
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_message_that_the_program_has_yet_to_read_outlasts_the_first_call(linked):
+    path = stand_in_plugin(11) if linked else shared("plugin-unlinked", ["binding_plugin.c"])
+    code = f"""
+CDLL("{stand_in_plugin(11)}", RTLD_GLOBAL)
+gemm, dlerror, dlsym = CDLL("{path}").gemm, libc.dlerror, libc.dlsym
+dlsym(None, b"missing"); say(error=dlerror().decode())
+dlsym(None, b"missing"); call(gemm); say(error=dlerror().decode())
+"""
+    undisturbed, call, after_call = run(code).results
+    assert call["ran_on"] == "cublas11"
+    assert after_call["error"].startswith(undisturbed["error"])
+    assert after_call["error"].count("dlopen") == 1
+
+
+def test_a_lookup_that_we_answer_discards_the_message_as_any_does():
+    code = f"""
+library = c.c_void_p(CDLL("{front.stand_in()}/libcublas.so.11")._handle)
+dlerror, dlsym = libc.dlerror, libc.dlsym
+dlsym(None, b"missing"); dlsym(library, b"cublasGemmEx"); say(error=dlerror())
+"""
+    assert run(code).results == [{"error": None}]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_another_preloads_rtld_next_stays_right(order):
     preloads = [front.library(), shared("other-preload", ["binding_preload.c"])][::order]

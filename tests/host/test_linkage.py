@@ -32,13 +32,14 @@ def test_needs_only_the_c_library(path):
 
 
 @libraries
-def test_exports_only_dlsym_and_names_that_cublas_exports(library):
+def test_exports_only_two_hooks_and_names_that_cublas_exports(library):
     real = exports(cublas_dir(13) / "libcublas.so.13") | exports(
         cublas_dir(13) / "libcublasLt.so.13"
     )
     ours = without_versions(exports(library))
     assert {"cublasGemmEx", "cublasLtMatmul", "cublasLtMatmulAlgoGetHeuristic"} <= ours
-    assert ours - without_versions(real) == {"dlsym"}
+    newer = {"cublasLtMatmulAlgoGetHeuristicForStream", "cublasLtMatmulAlgoCheckForStream"}
+    assert ours - without_versions(real) - newer == {"dlsym", "__asan_default_options"}
 
 
 @libraries

@@ -87,6 +87,18 @@ threads = [threading.Thread(target=lambda: [gemm() for _ in range(200)]) for _ i
     assert len(set(lines)) == 1
 
 
+@pytest.mark.parametrize("shared", ["file", "pipe"])
+def test_lines_from_many_ranks_stay_whole(tmp_path, shared):
+    code = "for _ in range(300): gemm()"
+    file = {"TCSHIM_LOG_FILE": tmp_path / "log"} if shared == "file" else {}
+    ranks = ["sh", "-c", 'for rank in 1 2 3 4 5 6; do "$@" >/dev/null & done; wait', "sh"]
+    outcome = front.run_program([*ranks, *front.client(code)], TCSHIM_LOG="call", **file)
+    log = (tmp_path / "log").read_text() if file else outcome.stderr
+    lines = [line for line in log.splitlines() if "pid=" not in line]
+    assert len(lines) == 1800
+    assert len(set(lines)) == 1
+
+
 @pytest.mark.parametrize("name", ["missing/log", "pipe"])
 def test_a_file_that_cannot_be_opened_gives_one_warning_and_stderr(tmp_path, name):
     os.mkfifo(tmp_path / "pipe")
@@ -108,6 +120,10 @@ def test_a_closed_pipe_does_not_stop_the_program():
     output = subprocess.check_output(command, env=front.environment(), stderr=writer, text=True)
     os.close(writer)
     assert output.count("shim") == 2
+
+
+def test_a_full_disk_does_not_stop_the_program():
+    assert run("gemm(); gemm(m=8)", TCSHIM_LOG_FILE="/dev/full").ran_on == ["shim"] * 2
 
 
 def test_a_file_size_limit_does_not_stop_the_program(tmp_path):

@@ -140,6 +140,16 @@ def test_the_heuristic_offers_our_algorithm_when_cublas_has_none(refusal):
     ]
 
 
+def test_the_queries_that_take_a_stream_are_answered_for_that_stream():
+    outcome = run("call = Lt(stream=77); call.check(call.heuristic())", TCSHIM_LOG="call")
+    assert outcome.results[0]["algorithms"] == ["ours"]
+    assert outcome.results[1]["status"] == 0
+    assert [(line["call"], line["kernel"]) for line in outcome.lines("path")] == [
+        ("cublasLtMatmulAlgoGetHeuristicForStream", "fake-on-stream-77"),
+        ("cublasLtMatmulAlgoCheckForStream", "fake-on-stream-77"),
+    ]
+
+
 def test_our_algorithm_keeps_within_the_preferred_workspace():
     assert run("Lt().heuristic(preference={1: 1024})").results[0]["workspaces"] == [0]
 

@@ -121,6 +121,14 @@ def test_a_line_may_be_pasted_with_or_without_quotes():
     assert verdicts(tcshim("replay", *shlex.split(text))) == ["agree"]
 
 
+def test_rows_of_the_ab_table_can_be_replayed():
+    log = tcshim("run", "--ab", *program("gemm(11528); gemm(8); gemm(7, kind=3, transa=1)")).stderr
+    rows = re.findall(r"^tcshim: A/B +\d.*", log, re.MULTILINE)
+    wanted = ["cuBLAS wrong", "cuBLAS refused", "agree"]
+    assert verdicts(tcshim("replay", "-", stdin="\n".join(rows))) == wanted
+    assert verdicts(tcshim("replay", *shlex.split(rows[0]))) == wanted[:1]
+
+
 def test_a_line_from_the_heuristic_gets_the_addresses_that_it_lacks():
     lacking = {"pointer_mode": "device", "epilogue": "bias", "a_scale": "outer", "b_scale": "outer"}
     assert verdicts(replay(line("cublasLtMatmulAlgoGetHeuristic", **FP8 | lacking))) == ["agree"]

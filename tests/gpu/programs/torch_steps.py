@@ -19,7 +19,7 @@ def step():
     gradients = torch.autograd.grad(loss, list(model.parameters()))
     with torch.no_grad():
         for weight, gradient in zip(model.parameters(), gradients, strict=True):
-            weight -= gradient
+            weight.sub_(gradient)
 
 
 if mode == "graph":
