@@ -129,12 +129,18 @@ static void call_gemm(const char *call, const struct problem *p, const void *alp
     }
 
     CALL(cublas, "cublasSetPointerMode_v2", (void *, int), cublas_handle, p->pointer_mode);
+    if (p->stream) {
+        CALL(cublas, "cublasSetStream_v2", (void *, void *), cublas_handle, p->stream);
+        if (p->workspace)
+            CALL(cublas, "cublasSetWorkspace_v2", (void *, void *, size_t), cublas_handle,
+                 p->workspace, p->workspace_bytes);
+    }
     if (has_pointers)
-        is_64 ? GEMM_BATCHED(int64_t, name) : GEMM_BATCHED(int, name);
+        reply->status = is_64 ? GEMM_BATCHED(int64_t, name) : GEMM_BATCHED(int, name);
     else if (is_strided)
-        is_64 ? GEMM_STRIDED(int64_t, name) : GEMM_STRIDED(int, name);
+        reply->status = is_64 ? GEMM_STRIDED(int64_t, name) : GEMM_STRIDED(int, name);
     else
-        is_64 ? GEMM(int64_t, name) : GEMM(int, name);
+        reply->status = is_64 ? GEMM(int64_t, name) : GEMM(int, name);
 }
 
 /* ---- cublasLtMatmul ---- */
@@ -220,12 +226,13 @@ static void call_lt(const struct problem *p, const void *alpha, const void *beta
     for (enum role role = ROLE_A; role <= ROLE_D; role++)
         layouts[role] = create_layout(p, role, reply);
     if (!*reply->failure)
-        CALL(lt, "cublasLtMatmul",
-             (void *, void *, const void *, void *, void *, void *, void *, const void *, void *,
-              void *, void *, void *, void *, void *, size_t, void *),
-             lt_handle, descriptor, alpha, p->a.data, layouts[ROLE_A], p->b.data, layouts[ROLE_B],
-             beta, p->c.data, layouts[ROLE_C], p->d.data, layouts[ROLE_D], NULL, p->workspace,
-             p->workspace_bytes, NULL);
+        reply->status =
+            CALL(lt, "cublasLtMatmul",
+                 (void *, void *, const void *, void *, void *, void *, void *, const void *,
+                  void *, void *, void *, void *, void *, void *, size_t, void *),
+                 lt_handle, descriptor, alpha, p->a.data, layouts[ROLE_A], p->b.data,
+                 layouts[ROLE_B], beta, p->c.data, layouts[ROLE_C], p->d.data, layouts[ROLE_D],
+                 NULL, p->workspace, p->workspace_bytes, p->stream);
     for (enum role role = ROLE_A; role <= ROLE_D; role++)
         CALL(lt, "cublasLtMatrixLayoutDestroy", (void *), layouts[role]);
     CALL(lt, "cublasLtMatmulDescDestroy", (void *), descriptor);

@@ -13,5 +13,4 @@ static inline bool is_lt_call(const char *call) {
     return strncmp(call, "cublasLt", strlen("cublasLt")) == 0;
 }
 
-/* The call's status is not wanted: A/B reports on it. */
 void client_call(const char *call, const struct problem *problem, struct reply *reply);

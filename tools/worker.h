@@ -25,6 +25,7 @@ struct request {
 };
 
 struct reply {
+    int status;        /* of the call, if it was made */
     bool gpu_faulted;  /* the worker ends after saying so */
     char failure[160]; /* why the call was not made, or how the GPU faulted; else empty */
 };
