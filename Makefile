@@ -30,6 +30,7 @@ make clean      remove $(BUILD)/
 
 BUILD=DIR       where everything goes
 CUDA_HOME=DIR   the CUDA toolkit; with none installed, NVIDIA's wheels are fetched
+ARCHS='80 89'   build kernels for these targets only; the default is all that the toolkit knows
 PREFIX=DIR      where to install (/usr/local); DESTDIR=DIR stages the files under DIR
 PYTHON=python3  test with this Python and its packages, in place of a new virtual environment
 TESTS=...       arguments for pytest, such as TESTS='-m gpu'
@@ -47,8 +48,11 @@ include packaging/install.mk packaging/dist.mk
 
 # ---- The CUDA toolkit: the installed one, or else NVIDIA's wheels ----
 
-CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(firstword \
-    $(realpath $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)))
+# A build folder keeps to its toolkit, also under sudo, which has another PATH.
+RECORDS := $(BUILD)/records
+recorded = $(shell cat $(RECORDS)/$1 2>/dev/null)
+CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(firstword $(realpath \
+    $(addsuffix /bin/nvcc,$(call recorded,CUDA_HOME)) $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)))
 CUDA_WHEELS := cuda-toolkit[nvcc,cccl,cudart,cublas]==13.0.*
 TOOLKIT :=
 
@@ -68,6 +72,17 @@ endif
 NVCC ?= $(CUDA_HOME)/bin/nvcc
 
 include kernels/kernels.mk
+
+# Each record is rewritten only when its variable changes, and so remakes what depends on it.
+RECORDED := CUDA_HOME NVCC_RELEASE ARCHS
+has_changed = $(subst [$(strip $($1))],,[$(call recorded,$1)])
+.PHONY: $(foreach name,$(RECORDED),$(if $(call has_changed,$(name)),$(RECORDS)/$(name)))
+
+all: $(RECORDS)/CUDA_HOME
+
+$(addprefix $(RECORDS)/,$(RECORDED)):
+	@mkdir -p $(@D)
+	@echo '$(strip $($(@F)))' >$@
 
 # ---- The libraries and the command ----
 

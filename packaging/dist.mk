@@ -4,11 +4,22 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tcshim
 .PHONY: dist tarball wheel
 
 dist: | $(VENV)/bin/pip
-	packaging/fetch cublas-11 cuda-12.0 cuda-12.9 glibc-2.17
+	packaging/fetch cublas-11 cuda-12.0 $(addprefix cuda-,$(filter-out 11.2,$(RELEASES))) glibc-2.17
 	$(MAKE) DIST=$(BUILD)/dist BUILD=$(BUILD)/for-dist VENV=$(VENV) tarball wheel
 
 ifdef DIST
+# Its fatbinary is the last to compress in the way that old drivers can read.
 override CUDA_HOME := $(CACHE)/cuda-12.9
+
+# A driver loads code from its own toolkit or an older one, so each target is built by the first
+# release that can. conda-forge's 11.2 has neither nvcc nor headers, and borrows those of 12.0.
+ARCHS = $(ALL_TARGETS)
+first_release = $(strip $(foreach release,$(RELEASES),$(if $(filter $1,$(TARGETS_$(release))),$(release))))
+compiler_for = $(if $(filter 11.2,$(first_release)),$(nvrtc),$(nvcc))
+nvcc = $(CACHE)/cuda-$(first_release)/bin/nvcc $(nvcc_options)
+nvrtc = LD_LIBRARY_PATH=$(CACHE)/cublas-11/lib python3 packaging/nvrtc/compile.py \
+    -std=c++17 -w -default-device -Ipackaging/nvrtc --pre-include=nv/target \
+    -I$(CACHE)/cuda-12.0/targets/x86_64-linux/include -arch=$(if $(filter ptx,$1),compute,sm)_$(real)
 
 # Without -B and -L, the compiler's own folders would still lead to this machine's glibc.
 SYSROOT := $(CACHE)/glibc-2.17/x86_64-conda-linux-gnu/sysroot

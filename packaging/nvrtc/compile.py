@@ -1,4 +1,4 @@
-"""Compiles a kernel source to a cubin with the NVRTC of a toolkit that has no nvcc."""
+"""Compiles a kernel source with the NVRTC on the library path. Other options are passed to it."""
 
 import argparse
 import ctypes
@@ -16,23 +16,24 @@ def fetch(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, product: str) -> bytes:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path, help="libnvrtc.so")
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("source", type=Path)
-    parser.add_argument("cubin", type=Path)
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="for NVRTC")
-    arguments = parser.parse_args()
+    parser.add_argument("-o", dest="output", type=Path, required=True, help="a .cubin or a .ptx")
+    arguments, others = parser.parse_known_args()
 
-    nvrtc = ctypes.CDLL(arguments.library)
+    nvrtc = ctypes.CDLL("libnvrtc.so")
     program = ctypes.c_void_p()
     text, name = arguments.source.read_bytes(), os.fsencode(arguments.source)
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), text, name, 0, None, None)
-    options = (ctypes.c_char_p * len(arguments.options))(*map(os.fsencode, arguments.options))
+    options = (ctypes.c_char_p * len(others))(*map(os.fsencode, others))
     status = nvrtc.nvrtcCompileProgram(program, len(options), options)
     sys.stderr.buffer.write(fetch(nvrtc, program, "ProgramLog").rstrip(b"\0"))
     if status != 0:
         sys.exit(f"{arguments.source}: NVRTC failed with status {status}")
-    arguments.cubin.write_bytes(fetch(nvrtc, program, "CUBIN"))
+    if arguments.output.suffix == ".ptx":
+        arguments.output.write_bytes(fetch(nvrtc, program, "PTX").rstrip(b"\0"))
+    else:
+        arguments.output.write_bytes(fetch(nvrtc, program, "CUBIN"))
 
 
 if __name__ == "__main__":

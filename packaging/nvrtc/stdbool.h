@@ -1,0 +1,1 @@
+/* NVRTC has no C library. C++ has bool already. */
