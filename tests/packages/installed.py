@@ -20,11 +20,13 @@ FILES = {
 PROGRAM = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).cublasGemmEx(None, *[0] * 18))"
 NOT_INITIALIZED = 1
 
+UNWANTED = ("MAKE", "MFLAGS", "TCSHIM_", "LD_", "PYTHON")
+UNWANTED += ("ARCHS", "BUILD", "CUDA_HOME", "DESTDIR", "KERNELS_FROM", "PREFIX")
+
 
 def run(*command, check=True, cwd="/", **variables):
     """Far from the checkout, and with nothing from the make that may have started the tests."""
-    unwanted = ("MAKE", "MFLAGS", "TCSHIM_", "LD_", "PYTHON", "BUILD", "PREFIX", "DESTDIR")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(UNWANTED)}
     done = subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
