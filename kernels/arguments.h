@@ -20,7 +20,7 @@ struct view {
     void *data;
     int64_t line_step, batch_step;
     int64_t tile_step; /* from one run of 32 positions to the next */
-    int32_t type, order;
+    int32_t type, bits, order;
     bool swapped;  /* u numbers the lines and v the positions */
     bool indirect; /* `data` is an array of pointers */
 };
@@ -48,9 +48,8 @@ struct panel {
 struct ready_rows {
     char *data;
     int64_t row_step, batch_step;
-    int64_t group_step; /* from four chunks to the next four: 64, unless they are interleaved */
-    uint32_t bytes;     /* in a row */
-    uint32_t interleave;
+
+    uint32_t bytes; /* in a row */
 };
 
 /* UE8M0 scales span more than any tensor-core type. The survey kernel finds the range that the data
@@ -73,8 +72,14 @@ struct gate {
 struct vector {
     void *data; /* null: none */
     int64_t batch_step;
-    int32_t type, axis;
+    int32_t type, bits, axis;
 };
+
+SHARED_FUNCTION struct vector make_vector(const void *data, int64_t batch_step, int type,
+                                          enum axis axis) {
+    const struct vector v = {(void *)data, batch_step, type, type_bits(type), axis};
+    return v;
+}
 
 enum activation {
     ACTIVATION_NONE,
@@ -94,6 +99,8 @@ struct epilogue {
     bool integer_math;    /* and stay so; else everything is FP32 */
     bool unfolds;         /* the sums are of operands in the FP8 tier */
     bool scales_only;     /* nothing below is in use but factors that are single values */
+
+    bool is_plain; /* and D is aligned, in FP32 or a 16-bit type, or takes the sums as they are */
     struct vector factors[FACTOR_COUNT], device_beta, c_scale, bias, d_scale;
     struct vector bit_counts[2]; /* of each row: |a| + |b| = |a XOR b| + 2 |a AND b| */
     bool sums_are_xor;           /* with those counts: AND is wanted. Else the reverse. */
@@ -169,7 +176,7 @@ struct skinny_arguments {
     struct epilogue epilogue;
     int32_t large_axis, large_type;
     int32_t instruction; /* with the large operand's type first */
-    uint32_t row_warps, splits;
+    uint32_t k_warp_shift, splits;
 };
 
 struct pack_arguments {

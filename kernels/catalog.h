@@ -14,6 +14,7 @@ enum summing {
 /* X(name, y, x, summing): one warpgroup's tile. */
 #define FOR_EACH_WGMMA_KERNEL(X)                                                                   \
     X(wgmma_64x256, 64, 256, SUM_DIRECT)                                                           \
+    X(wgmma_64x192, 64, 192, SUM_DIRECT)                                                           \
     X(wgmma_128x128, 128, 128, SUM_DIRECT)                                                         \
     X(wgmma_64x128, 64, 128, SUM_DIRECT)                                                           \
     X(wgmma_64x64, 64, 64, SUM_DIRECT)                                                             \
@@ -50,11 +51,15 @@ enum {
     STAGING_ROW_WORDS = 40,
     STAGING_WORDS = PATCH_Y * STAGING_ROW_WORDS,
 
+    /* Bands of up to 64 columns fit in the same staging. */
+    BAND_COLUMNS = 128,
+
     WGMMA_THREADS = 384,
+    WGMMA_STAGING_WORDS = 8 * (BAND_COLUMNS + 8),
     WGMMA_STEP_BYTES = 128,
     WGMMA_MAX_STAGES = 32,
     /* Eight warps' staging, and two barriers for each stage. */
-    WGMMA_FIXED_SHARED_BYTES = 8 * 4 * STAGING_WORDS + 16 * WGMMA_MAX_STAGES,
+    WGMMA_FIXED_SHARED_BYTES = 8 * 4 * WGMMA_STAGING_WORDS + 16 * WGMMA_MAX_STAGES,
 
     MMA_THREADS = 256,
     MMA_STEP_BYTES = 64,

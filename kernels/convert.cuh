@@ -53,7 +53,7 @@ template <int BITS, int TARGET>
 class Converter {
     /* Narrow codes reach FP8 and TF32 by way of a 16-bit type, in which they are scaled. */
     using Middle = Pair<TARGET == TO_F16 || TARGET == TO_FP8 ? TYPE_F16 : TYPE_BF16>;
-    static constexpr int PAIRS = 16 / BITS;
+    static constexpr int PAIRS = divide_up(16, BITS);
 
   public:
     static constexpr int GROWTH = TARGET == TO_SAME                       ? 1
@@ -83,6 +83,23 @@ class Converter {
         /* E4M3's fields lie in FP16's when the value is 2^-8 of itself. */
         scale *= TARGET == TO_FP8 && to_e4m3 ? 0x1p-8f : 1;
         return Middle::of(scale, scale);
+    }
+
+    /* The same for the byte-sized scales of ROWS rows, less 2^fold, and once for each word. */
+    template <int ROWS, int COUNT>
+    PORTABLE void scales_of(const block_scales &blocks, const uint32_t (&codes)[ROWS], int fold,
+                            uint32_t (&scales)[COUNT]) const {
+        const auto each = [&](auto value_of) {
+            UNROLL
+            for (int i = 0; i < COUNT; i++)
+                scales[i] = scale_of(value_of(codes[i * ROWS / COUNT]));
+        };
+        if (!CAN_SCALE || !blocks.data)
+            each([](uint32_t) { return 1.0f; });
+        else if (blocks.mode == SCALE_VEC16_UE4M3)
+            each([](uint32_t code) { return decode_ue4m3(code); });
+        else
+            each([=](uint32_t code) { return decode_ue8m0(code) * power_of_two(-fold); });
     }
 
     /* Converts COUNT words, each times its own scale. */

@@ -2,6 +2,7 @@
  * this. With COMPLETE it also has the rare parts, which would slow the main loops' kernels. */
 #pragma once
 
+#include "band.cuh"
 #include "gate.cuh"
 #include "patch.cuh"
 #include "rare_outputs.cuh"
@@ -23,8 +24,9 @@ class Epilogue {
             scale(factor, power_of_two(fold_exponent(g, AXIS_X) + fold_exponent(g, AXIS_Y)));
     }
 
-    /* The patch at (x, y) of the panel. */
-    DEVICE Patch patch_at(uint32_t x, uint32_t y) const {
+    /* The patch or band at (x, y) of the panel. */
+    template <typename Shape>
+    DEVICE Shape shape_at(uint32_t x, uint32_t y) const {
         const panel &p = e.panel;
         return {{p.first[AXIS_X] + x, p.first[AXIS_Y] + y},
                 {p.first[AXIS_X] + p.count[AXIS_X], p.first[AXIS_Y] + p.count[AXIS_Y]},
@@ -35,7 +37,25 @@ class Epilogue {
         return x < e.panel.count[AXIS_X] && y < e.panel.count[AXIS_Y];
     }
 
-    DEVICE Destination<COMPLETE> destination() const { return {e.d, batch}; }
+    /* Brings the vectors' entries for the tile at (x, y) into L1 while the main loop runs. */
+    DEVICE void prefetch_vectors(uint32_t x, uint32_t y) const {
+        const auto prefetch = [&](const vector &v) {
+            if (!v.data || v.axis == AXIS_NONE)
+                return;
+            const uint32_t index =
+                min((v.axis == AXIS_X ? x : y) + 8 * lane_index(), e.panel.count[v.axis] - 1);
+            const int64_t offset = batch * v.batch_step + e.panel.first[v.axis] + index;
+            asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const char *>(v.data) +
+                                                          offset * v.bits / 8));
+        };
+        if (e.scales_only)
+            return;
+        for (const vector &v : e.factors)
+            prefetch(v);
+        for (const vector &v : e.bit_counts)
+            prefetch(v);
+        prefetch(e.bias);
+    }
 
     /* A sum in the type that the epilogue computes in. */
     template <typename Sum>
@@ -43,38 +63,64 @@ class Epilogue {
         return e.integer_math ? uint32_t(int64_t(sum)) : bits_as<uint32_t>(float(sum));
     }
 
-    /* Takes a patch of accumulators as the tensor cores left them. */
-    DEVICE void put_accumulators(const Patch &patch, Patch::Words &words,
-                                 const Destination<COMPLETE> &d, uint32_t *staging) {
-        if (e.integer_sums && !e.integer_math) {
-            UNROLL
-            for (uint32_t &word : words)
-                word = bits_as<uint32_t>(float(int32_t(word)));
-        }
-        put(patch, words, d, staging);
+    /* Takes accumulators as the tensor cores left them. */
+    template <typename Shape>
+    DEVICE void put_accumulators(const Shape &shape, uint32_t (&words)[Shape::COUNT],
+                                 uint32_t *staging) {
+        if (!e.integer_math)
+            convert_sums(words);
+        put(shape, words, staging);
     }
 
-    /* Takes a patch of word_of() results. */
-    DEVICE void put(const Patch &patch, Patch::Words &words, const Destination<COMPLETE> &d,
-                    uint32_t *staging) {
+    /* Takes the results of word_of(). */
+    template <typename Shape>
+    DEVICE void put(const Shape &shape, uint32_t (&words)[Shape::COUNT], uint32_t *staging) {
         if (e.integer_math) {
-            if (!e.scales_only || factor != 1)
-                compute(patch, words, staging);
+            compute(shape, words, staging);
         } else {
-            float values[Patch::COUNT];
+            float values[Shape::COUNT];
             UNROLL
-            for (int i = 0; i < Patch::COUNT; i++)
+            for (int i = 0; i < Shape::COUNT; i++)
                 values[i] = bits_as<float>(words[i]);
-            compute(patch, values, staging);
+            compute(shape, values, staging);
             UNROLL
-            for (int i = 0; i < Patch::COUNT; i++)
+            for (int i = 0; i < Shape::COUNT; i++)
                 words[i] = bits_as<uint32_t>(values[i]);
             encode(e.d.type, words);
         }
-        d.store(patch, words, staging);
+        if constexpr (Shape::IS_PATCH)
+            Destination<COMPLETE>(e.d, batch).store(shape, words, staging);
+        else
+            shape.store(e.d, words, staging);
     }
 
-    /* After the last patch. */
+    /* The start of D, if the sums of `width` columns from x on need only scaling and an aligned
+     * store; else null. */
+    DEVICE char *plain_destination(uint32_t x, uint32_t width) const {
+        if (!e.is_plain || x + width > e.panel.count[AXIS_X] || alpha_is_zero)
+            return nullptr;
+        return static_cast<char *>(e.d.data) + batch * e.d.batch_step * (e.d.bits / 8);
+    }
+
+    template <typename Body>
+    DEVICE void with_plain_type(Body body) const {
+        choose<TYPE_I32, TYPE_BF16, TYPE_F16, TYPE_F32>(e.d.type, body);
+    }
+
+    template <int TYPE, typename Band>
+    DEVICE void put_plainly(const Band &band, uint32_t (&words)[Band::COUNT], char *d,
+                            uint32_t *staging) const {
+        if constexpr (TYPE != TYPE_I32) {
+            convert_sums(words);
+            UNROLL
+            for (uint32_t &word : words)
+                scale(word, bits_as<float>(factor));
+            encode(TYPE, words);
+        }
+        band.template store_rows<type_bits(TYPE) / 8, false>(e.d, d, words, staging);
+    }
+
+    /* After the last patch or band. */
     DEVICE void end() {
         publish_amax(e.amax, amax);
         if (COMPLETE)
@@ -87,8 +133,8 @@ class Epilogue {
   private:
     const epilogue &e;
     const uint32_t batch;
-    uint32_t factor,
-        beta; /* in the epilogue's type, with every single-valued scale multiplied in */
+    /* In the epilogue's type, with every single-valued scale multiplied in. */
+    uint32_t factor, beta;
     bool alpha_is_zero = false;
     float d_scale = 1, amax = 0, aux_amax = 0;
 
@@ -127,24 +173,35 @@ class Epilogue {
         d_scale = single_value<float>(e.d_scale);
     }
 
-    template <typename T>
-    DEVICE void compute(const Patch &patch, T (&v)[Patch::COUNT], uint32_t *staging) {
+    template <int COUNT>
+    DEVICE void convert_sums(uint32_t (&words)[COUNT]) const {
+        if (!e.integer_sums)
+            return;
+        UNROLL
+        for (uint32_t &word : words)
+            word = bits_as<uint32_t>(float(int32_t(word)));
+    }
+
+    /* Each stage is one branch for all of the lane's elements. */
+    template <typename Shape, typename T>
+    DEVICE void compute(const Shape &shape, T (&v)[Shape::COUNT], uint32_t *staging) {
         const auto each = [&](auto change) {
             UNROLL
-            for (int i = 0; i < Patch::COUNT; i++)
+            for (int i = 0; i < Shape::COUNT; i++)
                 change(i);
         };
         const auto with = [&](const vector &vector, auto apply) {
-            patch.for_vector(
-                vector, [](int type, uint32_t(&codes)[4]) { decode_as<T>(type, codes); },
+            shape.for_vector(
+                vector, staging, [](int type, auto &codes) { decode_as<T>(type, codes); },
                 [&](int i, uint32_t code) { apply(i, bits_as<T>(code)); });
         };
 
         if (!IS_FLOAT<T> && e.bit_counts[AXIS_X].data) {
-            each([&](int i) { v[i] = 0 - (e.sums_are_xor ? 1 : 2) * v[i]; });
+            each([&](int i) { v[i] *= T(e.sums_are_xor ? -1 : -2); });
+            /* By index: for a range, CUDA 11.2 would copy all the arguments to local memory. */
             ROLLED
-            for (const vector &counts : e.bit_counts)
-                with(counts, [&](int i, T count) { v[i] += count; });
+            for (int axis = 0; axis < 2; axis++)
+                with(e.bit_counts[axis], [&](int i, T count) { v[i] += count; });
             if (e.sums_are_xor)
                 each([&](int i) { v[i] /= 2; });
         }
@@ -159,21 +216,22 @@ class Epilogue {
         ROLLED
         for (int which = FACTOR_COUNT - 1; which >= 0; which--) {
             const vector &by = e.factors[which];
+            const bool is_alpha = which == FACTOR_ALPHA;
             if (by.data && by.axis != AXIS_NONE)
-                with(by,
-                     [&](int i, T f) { v[i] = f == 0 && which == FACTOR_ALPHA ? 0 : v[i] * f; });
+                with(by, [&](int i, T f) { v[i] = is_alpha && f == 0 ? 0 : v[i] * f; });
         }
         if (bits_as<T>(beta) != 0 && e.c.data) {
-            Patch::Words codes;
-            T c[Patch::COUNT];
-            patch.load<COMPLETE>(e.c, codes);
+            uint32_t codes[Shape::COUNT];
+            T c[Shape::COUNT];
+            shape.template load<COMPLETE>(e.c, staging, codes);
             decode_as<T>(e.c.type, codes);
             each([&](int i) { c[i] = bits_as<T>(codes[i]); });
-            if (COMPLETE && e.c_blocks.data)
-                each([&](int i) {
-                    c[i] *=
-                        block_scale(e.c_blocks, batch, patch.nearest_y(i / 4), patch.nearest_x(0));
-                });
+            if constexpr (COMPLETE)
+                if (e.c_blocks.data)
+                    each([&](int i) {
+                        c[i] *= block_scale(e.c_blocks, batch, shape.nearest_y(i / 4),
+                                            shape.nearest_x(0));
+                    });
             if (e.device_beta.data && e.device_beta.axis != AXIS_NONE)
                 with(e.device_beta, [&](int i, T f) { c[i] = f == 0 ? 0 : c[i] * f; });
             each([&](int i) { v[i] += bits_as<T>(beta) * c[i]; });
@@ -182,44 +240,46 @@ class Epilogue {
             with(e.bias, [&](int i, T bias) { v[i] += bias; });
 
         if constexpr (IS_FLOAT<T>)
-            activate_and_scale(patch, v, staging);
+            activate_and_scale(shape, v, staging);
         else if (e.activation == ACTIVATION_RELU)
             each([&](int i) { v[i] = max(int32_t(v[i]), 0); });
     }
 
-    DEVICE void activate_and_scale(const Patch &patch, float (&v)[Patch::COUNT],
+    template <typename Shape>
+    DEVICE void activate_and_scale(const Shape &shape, float (&v)[Shape::COUNT],
                                    uint32_t *staging) {
         const auto map = [&](auto function) {
             UNROLL
             for (float &value : v)
                 value = function(value);
         };
-        if (COMPLETE && e.aux.data) {
+        if constexpr (COMPLETE) {
             if (e.aux_amax)
-                aux_amax = raise_amax(patch, v, aux_amax);
-            use_aux(e, patch, v, single_value<float>(e.aux_scale), staging);
+                aux_amax = raise_amax(shape, v, aux_amax);
+            if (e.aux.data)
+                use_aux(e, shape, v, single_value<float>(e.aux_scale), staging);
         }
         if (e.activation == ACTIVATION_RELU)
             map([](float x) { return x < 0 ? 0 : x; });
         if (e.activation == ACTIVATION_GELU)
             map([](float x) { return x * gelu_gate(x); });
-        if (COMPLETE && e.gradient.data) {
-            UNROLL
-            for (int i = 0; i < Patch::COUNT; i++)
-                column_sums[i % 4] += patch.has(i) ? v[i] : 0;
-        }
+        UNROLL
+        for (int i = 0; COMPLETE && e.gradient.data && i < Shape::COUNT; i++)
+            column_sums[i % 4] += shape.has(i) ? v[i] : 0;
         if (e.amax)
-            amax = raise_amax(patch, v, amax);
+            amax = raise_amax(shape, v, amax);
         if (e.d_scale.data)
             map([&](float y) { return y * d_scale; });
-        if (COMPLETE && e.d_blocks.data)
-            quantise_blocks(e.d_blocks, e.d.type, patch, v);
+        if constexpr (COMPLETE)
+            if (e.d_blocks.data)
+                quantise_blocks(e.d_blocks, e.d.type, shape, v);
     }
 
-    static DEVICE float raise_amax(const Patch &patch, const float (&v)[Patch::COUNT], float amax) {
+    template <typename Shape>
+    static DEVICE float raise_amax(const Shape &shape, const float (&v)[Shape::COUNT], float amax) {
         UNROLL
-        for (int i = 0; i < Patch::COUNT; i++)
-            amax = patch.has(i) ? fmaxf(amax, fabsf(v[i])) : amax;
+        for (int i = 0; i < Shape::COUNT; i++)
+            amax = shape.has(i) ? fmaxf(amax, fabsf(v[i])) : amax;
         return amax;
     }
 

@@ -22,8 +22,8 @@ DEVICE void for_each_tile(const epilogue &e, const gate &g, Sum sum) {
                 sum(epilogue, batch, x, y, words);
                 __syncwarp();
                 if (epilogue.covers(x, y + warp * PATCH_Y))
-                    epilogue.put(epilogue.patch_at(x, y + warp * PATCH_Y), words,
-                                 epilogue.destination(), staging[warp]);
+                    epilogue.put(epilogue.shape_at<Patch>(x, y + warp * PATCH_Y), words,
+                                 staging[warp]);
             }
             epilogue.end();
             if (!e.gradient.data)

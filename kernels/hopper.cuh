@@ -32,7 +32,7 @@ DEVICE void barrier_arrive_at(uint32_t barrier, uint32_t rank, bool enabled) {
                  ".reg .pred enabled;\n"
                  ".reg .b32 remote;\n"
                  "setp.ne.b32 enabled, %2, 0;\n"
-                 "@enabled mapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "mapa.shared::cluster.u32 remote, %0, %1;\n"
                  "@enabled mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
                  "}" ::"r"(barrier),
                  "r"(rank), "r"(int(enabled))
@@ -119,11 +119,13 @@ DEVICE void pin(uint32_t (&sums)[COUNT]) {
 #define NAMES_32 "%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18"
 #define NAMES_64 NAMES_32 ",%19" TEN(2) ",%30,%31,%32,%33,%34"
 #define NAMES_128 NAMES_64 ",%35,%36,%37,%38,%39" TEN(4) TEN(5) ",%60,%61,%62,%63,%64,%65,%66"
-#define NAMES_256 NAMES_128 ",%67,%68,%69" TEN(7) TEN(8) TEN(9) TEN(10) TEN(11) TEN(12) ",%130"
+#define NAMES_192 NAMES_128 ",%67,%68,%69" TEN(7) TEN(8) ",%90,%91,%92,%93,%94,%95,%96,%97,%98"
+#define NAMES_256 NAMES_192 ",%99" TEN(10) TEN(11) TEN(12) ",%130"
 #define FOUR(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
 #define SUMS_32(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
 #define SUMS_64(i) SUMS_32(i), SUMS_32(i + 16)
 #define SUMS_128(i) SUMS_64(i), SUMS_64(i + 32)
+#define SUMS_192(i) SUMS_128(i), SUMS_64(i + 64)
 #define SUMS_256(i) SUMS_128(i), SUMS_128(i + 64)
 
 #define WGMMA_OF_WIDTH(N, name, options)                                                           \
@@ -135,7 +137,8 @@ DEVICE void pin(uint32_t (&sums)[COUNT]) {
 #define WGMMA(which, name, options)                                                                \
     if constexpr (INSTRUCTION == INSTRUCTION_##which) {                                            \
         WGMMA_OF_WIDTH(32, name, options) WGMMA_OF_WIDTH(64, name, options)                        \
-        WGMMA_OF_WIDTH(128, name, options) WGMMA_OF_WIDTH(256, name, options)                      \
+        WGMMA_OF_WIDTH(128, name, options) WGMMA_OF_WIDTH(192, name, options)                      \
+        WGMMA_OF_WIDTH(256, name, options)                                                         \
     }
 
 /* sums = y * x, plus the old sums if `add`: 64 rows by WIDTH columns, over 32 bytes of k. */

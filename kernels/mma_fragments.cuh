@@ -86,14 +86,18 @@ class Fragments {
 /* On sm_70, one instruction is four separate products of 8 by 8 by 4, each made by the lanes
  * 4q to 4q + 3 and 4q + 16 to 4q + 19. Here they are the quarters of a 16 by 16 square. */
 struct VoltaLayout {
+
     static DEVICE uint32_t quarter_row(uint32_t lane) { return lane / 4 % 2 * 8; }
     static DEVICE uint32_t quarter_column(uint32_t lane) { return lane / 8 % 2 * 8; }
 
-    static DEVICE uint32_t row(int i) {
-        return quarter_row(lane_index()) + lane_index() / 16 * 4 + lane_index() % 2 + (i & 2);
+    static DEVICE uint32_t slot(uint32_t lane) {
+        return quarter_row(lane) / 2 + lane / 16 * 2 + lane % 2;
     }
-    static DEVICE uint32_t column(int i) {
-        return quarter_column(lane_index()) + (lane_index() & 2) + i / 8 * 16 + (i & 5);
+    static DEVICE uint32_t row(uint32_t slot, uint32_t half) {
+        return slot / 2 * 4 + slot % 2 + 2 * half;
+    }
+    static DEVICE uint32_t column(uint32_t lane, int i) {
+        return quarter_column(lane) + (lane & 2) + i / 4 * 16 + (i & 2) * 2 + i % 2;
     }
 };
 

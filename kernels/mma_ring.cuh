@@ -1,20 +1,8 @@
 /* The mma.sync main loop's ring of stages in shared memory, and the two ways to fill it. */
 #pragma once
 
+#include "async_copy.cuh"
 #include "tile.cuh"
-
-/* Copies the first `bytes` of SIZE, and fills the rest with zeros. */
-template <int SIZE>
-DEVICE void copy_async(uint32_t to, const void *from, uint32_t bytes) {
-    if constexpr (SIZE == 16)
-        asm volatile("cp.async.cg.shared.global" PREFETCH_HINT " [%0], [%1], 16, %2;" ::"r"(to),
-                     "l"(from), "r"(bytes)
-                     : "memory");
-    else
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
-                     "r"(bytes), "n"(SIZE)
-                     : "memory");
-}
 
 /* Rows are four chunks long. Swizzling them puts any eight rows' chunks in different banks. */
 DEVICE uint32_t swizzled(uint32_t row, uint32_t chunk) {
@@ -63,7 +51,7 @@ class Ring {
 
     DEVICE void await(uint32_t step) {
         if constexpr (ASYNC) {
-            asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+            await_copies<STAGES - 2>();
         } else {
             UNROLL
             for (int i = 0; i < COPIES; i++)
@@ -75,8 +63,7 @@ class Ring {
 
     /* After which the memory is free for the epilogue. */
     DEVICE void close() const {
-        if constexpr (ASYNC)
-            asm volatile("cp.async.wait_all;" ::: "memory");
+        await_copies<0>();
         __syncthreads();
     }
 
@@ -109,14 +96,13 @@ class Ring {
                 step < args.grid.steps ? args.rows[axis_of(i * ROWS_AT_ONCE)].bytes - byte : 0;
             const char *chunk = from[i] + (left > 0 ? byte : 0);
             if constexpr (ASYNC)
-                copy_async<16>(shared_address(place(step, i)), chunk, min(max(left, 0), 16));
+                copy_async<16>(place(step, i), chunk, min(max(left, 0), 16));
             else
                 held[i] = left > 0 ? *reinterpret_cast<const uint4 *>(chunk) : uint4{};
         }
         if constexpr (SUMMING == SUM_BLOCK_SCALED)
             fetch_scales(step);
-        if constexpr (ASYNC)
-            asm volatile("cp.async.commit_group;" ::: "memory");
+        commit_copies();
     }
 
     DEVICE void fetch_scales(uint32_t step) const {
@@ -131,8 +117,7 @@ class Ring {
             const uint8_t *word =
                 scale_byte(o.scales, args.panel.first_batch + tile.batch, row, inside ? block : 0);
             if (o.scales.data)
-                copy_async<4>(shared_address(scales(step, half) + threadIdx.x), word,
-                              inside ? 4 : 0);
+                copy_async<4>(scales(step, half) + threadIdx.x, word, inside ? 4 : 0);
         }
     }
 };

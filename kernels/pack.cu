@@ -29,8 +29,8 @@ class Packer {
         const uint32_t total =
             inner * row_warps * outer * (rows.batch_step ? args.panel.batches : 1);
 
-        constexpr uint32_t WARPS = PACK_THREADS / 32;
-        for (uint32_t w = blockIdx.x * WARPS + warp_index(); w < total; w += gridDim.x * WARPS) {
+        const uint32_t warps = blockDim.x / 32;
+        for (uint32_t w = blockIdx.x * warps + warp_index(); w < total; w += gridDim.x * warps) {
             const uint32_t strip = w / inner, slab = strip / row_warps, batch = slab / outer;
             const uint32_t k_warp = slab % outer * inner + w % inner;
             const uint32_t patch = k_warp * k_lanes + (swapped ? lane % 4 : lane % 8);
@@ -40,10 +40,11 @@ class Packer {
                 continue;
 
             const Reader<BITS, BITS == 8> reader(source, args.panel.first_batch + batch);
-            uint32_t words[ROWS][WORDS], codes[ROWS] = {};
-            reader.read(args.panel.first[axis] + row, patch * K, words);
+            uint32_t loaded[ROWS * WORDS], words[ROWS][WORDS], codes[ROWS] = {};
+            reader.template load<ROWS, WORDS>(args.panel.first[axis] + row, patch * K, loaded);
             if (source.scales.data)
-                reader.read_scales(args.panel.first[axis] + row, patch * K, codes);
+                reader.load_scales(args.panel.first[axis] + row, patch * K, codes);
+            reader.arrange(loaded, words);
             choose<TARGETS...>(target, [&](auto to) {
                 write<to.value>(words, codes, batch, row, patch * patch_bytes);
             });
@@ -62,23 +63,17 @@ class Packer {
         using Convert = Converter<BITS, TARGET>;
         constexpr int OUT = WORDS * Convert::GROWTH;
         const Convert convert(source.view.type, args.types[axis]);
-        const bool folds = TARGET == TO_FP8 && source.scales.data;
-        const float fold = folds ? power_of_two(-fold_exponent(args.gate, axis)) : 1;
-
         uint32_t in[ROWS * WORDS], scales[ROWS * WORDS], out[ROWS * OUT];
         UNROLL
-        for (int i = 0; i < ROWS * WORDS; i++) {
-            const float scale =
-                source.scales.data ? decode_scale(source.scales, codes[i / WORDS]) : 1;
+        for (int i = 0; i < ROWS * WORDS; i++)
             in[i] = words[i / WORDS][i % WORDS];
-            scales[i] = convert.scale_of(scale * fold);
-        }
+        convert.scales_of(source.scales, codes,
+                          TARGET == TO_FP8 ? fold_exponent(args.gate, axis) : 0, scales);
         convert(in, scales, out);
 
         UNROLL
         for (int i = 0; i < OUT; i += 4) {
-            char *to = rows.data + batch * rows.batch_step + byte % 16 +
-                       chunk_offset(rows, row, byte / 16 + i / 4);
+            char *to = rows.data + batch * rows.batch_step + row * rows.row_step + byte + 4 * i;
             UNROLL
             for (int r = 0; r < ROWS; r++, to += rows.row_step) {
                 const uint32_t *w = &out[r * OUT + i];
@@ -99,7 +94,7 @@ KERNEL(pack, PACK_THREADS, PACK_BLOCKS_PER_SM)(ARGUMENT pack_arguments args) {
     if (!await_gate(args.gate))
         return;
     const int axis = args.rows[AXIS_X].data ? blockIdx.y : AXIS_Y;
-    const int from = args.operands[axis].view.type, bits = type_bits(from);
+    const int from = args.operands[axis].view.type, bits = args.operands[axis].view.bits;
     const int target = target_of(from, args.types[axis]);
     const bool to_bytes = type_bits(args.types[axis]) == 8;
 

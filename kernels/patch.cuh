@@ -1,4 +1,5 @@
-/* A warp's patch of the output, and the ways to read and write matrices and vectors under it. */
+/* Sums that have been added up through memory leave in patches, in which a lane has four
+ * consecutive elements of a row. These are the ways to read and write what lies under one. */
 #pragma once
 
 #include "view.cuh"
@@ -6,6 +7,7 @@
 /* Element i of a lane is at x + i % 4 and y + i / 4 * 4: eight lanes cover a row of the patch. */
 struct Patch {
     static constexpr int COUNT = PATCH_X * PATCH_Y / 32;
+    static constexpr bool IS_PATCH = true;
     using Words = uint32_t[COUNT];
 
     uint32_t corner[2], end[2], batch;
@@ -36,12 +38,11 @@ struct Patch {
 
     /* Calls apply(i, code) with the vector's entry for each element i. */
     template <typename Decode, typename Apply>
-    DEVICE void for_vector(const vector &v, Decode decode_all, Apply apply) const {
-        const int bits = type_bits(v.type);
-        const BitAddress start = bit_address(v.data) + batch * v.batch_step * bits;
+    DEVICE void for_vector(const vector &v, uint32_t *, Decode decode_all, Apply apply) const {
+
         uint32_t codes[4];
-        load_codes(bits, codes, [&](int i) {
-            return start + uint64_t(v.axis == AXIS_X ? nearest_x(i) : nearest_y(i)) * bits;
+        load_codes(v.bits, v.data, codes, [&](int i) {
+            return batch * v.batch_step + (v.axis == AXIS_X ? nearest_x(i) : nearest_y(i));
         });
         decode_all(v.type, codes);
         choose<AXIS_X, AXIS_Y>(v.axis, [&](auto axis) {
@@ -52,8 +53,8 @@ struct Patch {
     }
 
     template <bool GENERAL>
-    DEVICE void load(const view &v, Words &codes) const {
-        const int bits = type_bits(v.type);
+    DEVICE void load(const view &v, uint32_t *, Words &codes) const {
+        const int bits = v.bits;
         const BitAddress start = entry_address(v, batch, bits);
         BitAddress columns[4], rows[4];
         UNROLL
@@ -70,7 +71,7 @@ template <bool GENERAL>
 class Destination {
   public:
     DEVICE Destination(const view &v, uint32_t batch)
-        : v(v), bits(type_bits(v.type)), start(entry_address(v, batch, bits)),
+        : v(v), bits(v.bits), start(entry_address(v, batch, bits)),
           aligned(((start | (v.line_step | v.tile_step) * bits) & (4 * bits - 1)) == 0 &&
                   !(GENERAL && v.swapped)) {}
 

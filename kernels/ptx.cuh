@@ -18,6 +18,11 @@
 #else
 #define ARGUMENT const
 #endif
+#if TOOLKIT >= 1103
+#define UNREACHABLE __builtin_unreachable()
+#else
+#define UNREACHABLE __builtin_assume(false)
+#endif
 #if TOOLKIT >= 1104 && __CUDA_ARCH__ >= 750
 #define STREAMING_HINT ".L1::no_allocate"
 #define PREFETCH_HINT ".L2::128B"

@@ -46,7 +46,7 @@ DEVICE void use_aux(const epilogue &e, const Patch &patch, float (&v)[Patch::COU
         Destination<true>(e.aux, patch.batch).store(patch, words, staging);
         __syncwarp();
     } else {
-        patch.load<false>(e.aux, words);
+        patch.load<false>(e.aux, staging, words);
         decode(e.aux.type, words);
         UNROLL
         for (int i = 0; i < Patch::COUNT; i++) {

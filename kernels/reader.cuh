@@ -5,9 +5,9 @@
 
 /* Each byte is wanted once, so it bypasses L1; its neighbours are wanted soon. */
 template <int WORDS>
-DEVICE void load_streaming(BitAddress at, uint32_t *w) {
+DEVICE void load_streaming(uint64_t address, uint32_t *w) {
 #define LOAD "ld.global" STREAMING_HINT PREFETCH_HINT
-    const uint64_t address = at / 8;
+
     if constexpr (WORDS == 1)
         asm volatile(LOAD ".b32 %0, [%1];" : "=r"(w[0]) : "l"(address));
     else if constexpr (WORDS == 2)
@@ -17,14 +17,12 @@ DEVICE void load_streaming(BitAddress at, uint32_t *w) {
                      : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
                      : "l"(address));
 #undef LOAD
-    if constexpr (WORDS > 4)
-        load_streaming<WORDS - 4>(at + 128, w + 4);
 }
 
 /* Loads `valid_bits` from any bit address and fills up with zeros. It reads aligned words,
  * `word_step` apart, but no byte past the last valid one: that may end the allocation. */
 template <int WORDS>
-DEVICE void load_ragged(BitAddress at, int valid_bits, int word_step, uint32_t (&out)[WORDS]) {
+DEVICE void load_ragged(BitAddress at, int valid_bits, int word_step, uint32_t *out) {
     const uint32_t *words = pointer_at<uint32_t>(at / 32 * 32);
     const int shift = at % 32;
     const int bytes = valid_bits > 0 ? min((shift + valid_bits + 7) / 8, 4 * WORDS + 4) : 0;
@@ -78,27 +76,42 @@ class Reader {
     DEVICE Reader(const operand &source, uint32_t batch)
         : source(source), batch(batch), start(entry_address(source.view, batch, BITS)) {}
 
+    /* Starts loading ROWS rows of WORDS words, in the order in which they lie. */
     template <int ROWS, int WORDS>
-    DEVICE void read(uint32_t row, uint32_t k, uint32_t (&out)[ROWS][WORDS]) const {
+    DEVICE void load(uint32_t row, uint32_t k, uint32_t (&loaded)[ROWS * WORDS]) const {
+        if constexpr (ROWS % PER_WORD == 0)
+            if (source.view.swapped)
+                return load_lines<WORDS * PER_WORD, ROWS / PER_WORD>(k, source.k, row, source.rows,
+                                                                     loaded);
+        load_lines<ROWS, WORDS>(row, source.rows, k, source.k, loaded);
+    }
+
+    template <int ROWS, int WORDS>
+    DEVICE void arrange(const uint32_t (&loaded)[ROWS * WORDS],
+                        uint32_t (&rows)[ROWS][WORDS]) const {
+        UNROLL
+        for (int i = 0; i < ROWS * WORDS; i++)
+            rows[i / WORDS][i % WORDS] = loaded[i];
         if constexpr (ROWS % PER_WORD == 0) {
-            if (source.view.swapped) {
-                uint32_t lines[WORDS * PER_WORD][ROWS / PER_WORD];
-                read_lines(k, source.k, row, source.rows, lines);
-                transpose_squares<BITS>(lines);
-                UNROLL
-                for (int i = 0; i < ROWS * WORDS; i++) {
-                    const int r = i / WORDS, word = i % WORDS;
-                    out[r][word] = lines[word * PER_WORD + r % PER_WORD][r / PER_WORD];
-                }
+            if (!source.view.swapped)
                 return;
+            constexpr int ACROSS = ROWS / PER_WORD;
+            uint32_t lines[WORDS * PER_WORD][ACROSS];
+            UNROLL
+            for (int i = 0; i < ROWS * WORDS; i++)
+                lines[i / ACROSS][i % ACROSS] = loaded[i];
+            transpose_squares<BITS>(lines);
+            UNROLL
+            for (int i = 0; i < ROWS * WORDS; i++) {
+                const int r = i / WORDS, word = i % WORDS;
+                rows[r][word] = lines[word * PER_WORD + r % PER_WORD][r / PER_WORD];
             }
         }
-        read_lines(row, source.rows, k, source.k, out);
     }
 
     /* The byte-sized scales of consecutive rows at `k`. Their first is a multiple of ROWS. */
     template <int ROWS>
-    DEVICE void read_scales(uint32_t row, uint32_t k, uint32_t (&codes)[ROWS]) const {
+    DEVICE void load_scales(uint32_t row, uint32_t k, uint32_t (&codes)[ROWS]) const {
         const block_scales &scales = source.scales;
         const uint8_t *first = scale_byte(scales, batch, row, k >> block_shift(scales));
         const bool inside = row < source.rows && k < source.k;
@@ -113,9 +126,9 @@ class Reader {
     const BitAddress start;
 
     template <int LINES, int WORDS>
-    DEVICE void read_lines(uint32_t line, uint32_t line_end, uint32_t position,
-                           uint32_t position_end, uint32_t (&out)[LINES][WORDS]) const {
-        constexpr int ALIGNMENT = WORDS < 4 ? 32 * WORDS : 128, COUNT = WORDS * PER_WORD;
+    DEVICE void load_lines(uint32_t line, uint32_t line_end, uint32_t position,
+                           uint32_t position_end, uint32_t *out) const {
+        constexpr int ALIGNMENT = 32 * WORDS, COUNT = WORDS * PER_WORD;
         const view &v = source.view;
         const BitAddress at = start + position_offset<SHUFFLED>(v, position) * BITS;
         const auto address = [&](int i) { return at + line_offset<SHUFFLED>(v, line + i) * BITS; };
@@ -123,9 +136,12 @@ class Reader {
 
         if ((at | v.line_step * BITS) % ALIGNMENT == 0 && !in_fours && line + LINES <= line_end &&
             position + COUNT <= position_end) {
+            const bool in_order = !SHUFFLED || v.order != ORDER_COL32_2R_4R4;
+            const int64_t step = v.line_step * BITS / 8;
+            uint64_t byte = address(0) / 8;
             UNROLL
-            for (int i = 0; i < LINES; i++)
-                load_streaming<WORDS>(address(i), out[i]);
+            for (int i = 0; i < LINES; i++, byte += step)
+                load_streaming<WORDS>(in_order ? byte : address(i) / 8, out + i * WORDS);
             return;
         }
         /* Up to a word more than is wanted, so that only a line's end is read byte by byte. */
@@ -133,6 +149,7 @@ class Reader {
         const int valid_bits = min(left, COUNT + (in_fours ? 0 : PER_WORD)) * BITS;
         UNROLL
         for (int i = 0; i < LINES; i++)
-            load_ragged(address(i), line + i < line_end ? valid_bits : 0, in_fours ? 4 : 1, out[i]);
+            load_ragged<WORDS>(address(i), line + i < line_end ? valid_bits : 0, in_fours ? 4 : 1,
+                               out + i * WORDS);
     }
 };

@@ -97,8 +97,10 @@ KERNEL(sums, REDUCTION_THREADS, 4)(ARGUMENT sums_arguments args) {
  */
 KERNEL(counts, REDUCTION_THREADS, 8)(ARGUMENT counts_arguments args) {
     await_earlier_kernels();
-    const ready_rows &rows = args.rows[blockIdx.y];
-    const uint32_t row = blockIdx.x * WARPS + warp_index(), count = args.panel.count[blockIdx.y];
+    /* With a variable index, CUDA 11.2 would copy arguments this small to local memory. */
+    const auto own = [](const auto &pair) { return blockIdx.y ? pair[1] : pair[0]; };
+    const ready_rows rows = own(args.rows);
+    const uint32_t row = blockIdx.x * WARPS + warp_index(), count = own(args.panel.count);
     if (row >= count)
         return;
     const char *start = rows.data + blockIdx.z * rows.batch_step + row * rows.row_step;
@@ -111,5 +113,5 @@ KERNEL(counts, REDUCTION_THREADS, 8)(ARGUMENT counts_arguments args) {
     }
     bits = across_lanes(32, bits, [](uint32_t a, uint32_t b) { return a + b; });
     if (lane == 0)
-        args.counts[blockIdx.y][int64_t(blockIdx.z) * count + row] = bits;
+        own(args.counts)[int64_t(blockIdx.z) * count + row] = bits;
 }

@@ -25,14 +25,8 @@ struct Tile {
     }
 };
 
-/* Where a lane's sum i lies in a strip, for wgmma and for mma.sync from sm_75 on. In any layout,
- * bit 1 of i chooses between two rows, and sums i and i + 1 are neighbours if i is even. */
-struct UsualLayout {
-    static DEVICE uint32_t row(int i) { return lane_index() / 4 + (i & 2) * 4; }
-    static DEVICE uint32_t column(int i) { return lane_index() % 4 * 2 + i / 4 * 8 + i % 2; }
-};
-
-/* A warp's sums: STRIPS strips of 16 rows, STRIP_STEP rows apart, each WIDTH wide. */
+/* A warp's sums: STRIPS strips of 16 rows, STRIP_STEP rows apart, each WIDTH wide. Of each
+ * four sums of a strip, two are in its first band and two in its second. */
 template <int STRIPS, int STRIP_STEP, int WIDTH, typename Layout = UsualLayout>
 struct Accumulators {
     using Strip = uint32_t[WIDTH / 2];
@@ -67,10 +61,10 @@ struct Accumulators {
             };
             UNROLL
             for (int i = 0; i < WIDTH / 4; i++)
-                columns[i] = scale(AXIS_X, x + Layout::column(i / 2 * 4 + i % 2));
+                columns[i] = scale(AXIS_X, x + Layout::column(lane_index(), i));
             UNROLL
             for (int i = 0; i < 2; i++)
-                rows[i] = scale(AXIS_Y, y + Layout::row(2 * i));
+                rows[i] = scale(AXIS_Y, y + Layout::row(Layout::slot(lane_index()), i));
         }
     };
 
@@ -84,49 +78,69 @@ struct Accumulators {
         }
     }
 
-    /* Sends the sums through the epilogue, patch by patch. The loop is rolled, so that the
-     * epilogue's code exists once; only the staging names registers. */
+    /* Sends the sums through the epilogue. (x, y) is their corner in the panel. */
     DEVICE void store(Epilogue<false> &epilogue, uint32_t x, uint32_t y, uint32_t *staging) const {
-        constexpr int ACROSS = WIDTH / PATCH_X;
-        const Destination<false> d = epilogue.destination();
-        ROLLED
-        for (int p = 0; p < STRIPS * ACROSS; p++) {
-            const uint32_t patch_x = x + p % ACROSS * PATCH_X,
-                           patch_y = y + p / ACROSS * STRIP_STEP;
-            if (!epilogue.covers(patch_x, patch_y))
-                continue;
-            __syncwarp();
-            stage<0, STRIPS * ACROSS>(p, staging);
-            __syncwarp();
-            Patch::Words words;
-            Patch::unstage(staging, words);
-            epilogue.put_accumulators(epilogue.patch_at(patch_x, patch_y), words, d, staging);
+        const auto take_band = [&](int number, auto put) {
+            const uint32_t band_x = x + number / 2 % ACROSS * COLUMNS,
+                           strip_y = y + number / 2 / ACROSS * STRIP_STEP;
+            if (!epilogue.covers(band_x, strip_y + Layout::row(0, number % 2)))
+                return;
+            auto band = epilogue.shape_at<Band<COLUMNS, Layout>>(band_x, strip_y);
+            band.half = number % 2;
+            uint32_t words[COLUMNS / 4];
+            copy_band<0, BANDS>(number, words);
+            put(band, words);
+        };
+        /* Hidden from the compiler, which would else work out every address of every kind of
+         * epilogue ahead of the loops around it. */
+        const auto hidden_lane = [] {
+            uint32_t lane;
+            asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+            return lane;
+        };
+
+        /* The usual case is straight code for each type. The rest share one rolled loop. */
+        if (char *const d = epilogue.plain_destination(x, WIDTH)) {
+            const uint32_t lane = hidden_lane();
+            return epilogue.with_plain_type([&](auto type) {
+                UNROLL
+                for (int number = 0; number < BANDS; number++)
+                    take_band(number, [&](auto &band, auto &words) {
+                        band.lane = lane;
+                        epilogue.put_plainly<type.value>(band, words, d, staging);
+                    });
+            });
         }
+        ROLLED
+        for (int number = 0; number < BANDS; number++)
+            take_band(number, [&](auto &band, auto &words) {
+                band.lane = hidden_lane();
+                epilogue.put_accumulators(band, words, staging);
+            });
         epilogue.end();
     }
 
   private:
-    template <int FIRST, int COUNT>
-    DEVICE void stage(int patch, uint32_t *staging) const {
-        if constexpr (COUNT > 1) {
-            if (patch < FIRST + COUNT / 2)
-                stage<FIRST, COUNT / 2>(patch, staging);
-            else
-                stage<FIRST + COUNT / 2, COUNT / 2>(patch, staging);
-        } else {
-            constexpr int ACROSS = WIDTH / PATCH_X;
-            const uint32_t *sums = &strips[FIRST / ACROSS][FIRST % ACROSS * Patch::COUNT];
+    static constexpr int COLUMNS = (WIDTH & -WIDTH) < BAND_COLUMNS ? WIDTH & -WIDTH : BAND_COLUMNS;
+    static constexpr int ACROSS = WIDTH / COLUMNS, BANDS = 2 * STRIPS * ACROSS;
 
+    template <int FIRST, int COUNT>
+    DEVICE void copy_band(int number, uint32_t (&words)[COLUMNS / 4]) const {
+        if constexpr (COUNT > 1) {
+            if (number < FIRST + COUNT / 2)
+                copy_band<FIRST, COUNT / 2>(number, words);
+            else
+                copy_band<FIRST + COUNT / 2, COUNT - COUNT / 2>(number, words);
+        } else {
+            const uint32_t *sums =
+                &strips[FIRST / 2 / ACROSS][FIRST / 2 % ACROSS * COLUMNS / 2 + FIRST % 2 * 2];
             /* In assembly, with a comment that differs, or the compiler merges the branches and
              * keeps the accumulators in local memory. */
             UNROLL
-            for (int i = 0; i < Patch::COUNT / 2; i++)
-                asm volatile(
-                    "st.shared.v2.b32 [%0], {%1, %2}; // patch %3" ::"r"(
-                        shared_address(staging) +
-                        4 * (Layout::row(2 * i) * STAGING_ROW_WORDS + Layout::column(2 * i))),
-                    "r"(sums[2 * i]), "r"(sums[2 * i + 1]), "n"(FIRST)
-                    : "memory");
+            for (int i = 0; i < COLUMNS / 4; i++)
+                asm volatile("mov.b32 %0, %1; // band %2"
+                             : "=r"(words[i])
+                             : "r"(sums[i / 2 * 4 + i % 2]), "n"(FIRST));
         }
     }
 };
@@ -154,5 +168,5 @@ DEVICE void with_instruction(int instruction, Body body) {
         FOR_EACH_INSTRUCTION(X)
 #undef X
     }
-    __builtin_unreachable();
+    UNREACHABLE;
 }

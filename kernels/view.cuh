@@ -3,6 +3,9 @@
 
 #include "formats.cuh"
 
+template <int SIZE>
+using Unsigned = Either<SIZE == 4, uint32_t, Either<SIZE == 2, uint16_t, uint8_t>>;
+
 /* Addresses count bits, since a matrix of 4-bit or 1-bit elements may start inside a byte. */
 using BitAddress = uint64_t;
 
@@ -66,16 +69,23 @@ DEVICE void load_codes(int bits, uint32_t (&codes)[COUNT], AddressOf address_of)
     });
 }
 
-DEVICE float load_value(int type, BitAddress at) {
-    uint32_t codes[1];
-    load_codes(type_bits(type), codes, [=](int) { return at; });
-    return decode(type, codes[0]);
+/* The same for whole bytes, which is cheaper: `offset_of` counts elements from `start`. */
+template <int COUNT, typename OffsetOf>
+DEVICE void load_codes(int bits, const void *start, uint32_t (&codes)[COUNT], OffsetOf offset_of) {
+    __builtin_assume(__isGlobal(start));
+    choose<32, 16, 8>(bits, [&](auto width) {
+        UNROLL
+        for (int i = 0; i < COUNT; i++)
+            codes[i] = static_cast<const Unsigned<width.value / 8> *>(start)[offset_of(i)];
+    });
 }
 
 DEVICE float load_element(const view &v, uint32_t batch, uint32_t u, uint32_t index) {
-    const int bits = type_bits(v.type);
-    const int64_t offset = u_offset<true>(v, u) + v_offset<true>(v, index);
-    return load_value(v.type, entry_address(v, batch, bits) + offset * bits);
+    const BitAddress at = entry_address(v, batch, v.bits) +
+                          (u_offset<true>(v, u) + v_offset<true>(v, index)) * v.bits;
+    uint32_t codes[1];
+    load_codes(v.bits, codes, [=](int) { return at; });
+    return decode(v.type, codes[0]);
 }
 
 /* Writes the bits of `value` that `mask` selects. Other threads may own the rest of those words. */
@@ -100,7 +110,7 @@ DEVICE void store_code(int bits, BitAddress at, uint32_t code) {
 }
 
 DEVICE void store_value(const vector &v, uint32_t batch, uint32_t index, float value) {
-    const int bits = type_bits(v.type);
+    const int bits = v.bits;
     const BitAddress at = bit_address(v.data) + (batch * v.batch_step + index) * bits;
     store_code(bits, at, encode(v.type, value));
 }
@@ -134,12 +144,4 @@ DEVICE float block_scale(const block_scales &s, uint32_t batch, uint32_t row, ui
     if (s.mode == SCALE_VEC128 || s.mode == SCALE_BLK128)
         return fp32_scale(s, batch, row, k);
     return decode_scale(s, *scale_byte(s, batch, row, k >> block_shift(s)));
-}
-
-/* Where 16-byte chunk `chunk` of a row lies. Interleaving lets the skinny kernel's four lanes of a
- * row take `interleave` consecutive chunks each, and still load side by side. */
-DEVICE int64_t chunk_offset(const ready_rows &r, uint32_t row, uint32_t chunk) {
-    const int shift = r.interleave / 2; /* of 1, 2 or 4 */
-    const uint32_t taker = chunk >> shift, group = (taker / 4 << shift) + chunk - (taker << shift);
-    return row * r.row_step + group * r.group_step + taker % 4 * 16;
 }

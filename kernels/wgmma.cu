@@ -34,7 +34,7 @@ class Block {
         : args(args), blocks(args.shared_axis == AXIS_NONE ? 1 : 2),
           stage_bytes((args.y_rows + WIDTH) * WGMMA_STEP_BYTES), ring(shared_address(shared)),
           staging(reinterpret_cast<uint32_t *>(shared + args.stages * stage_bytes)),
-          barriers(shared_address(staging + 8 * STAGING_WORDS)) {}
+          barriers(shared_address(staging + 8 * WGMMA_STAGING_WORDS)) {}
 
     DEVICE void run(const TensorMap &x_map, const TensorMap &y_map) const {
         if (threadIdx.x < args.stages) {
@@ -124,6 +124,7 @@ class Block {
             const uint32_t x = corner(tile, AXIS_X);
             const uint32_t y = corner(tile, AXIS_Y) + own_rows + warp % 4 * 16;
             Epilogue<false> epilogue(args.epilogue, args.gate, tile.entry);
+            epilogue.prefetch_vectors(x, y);
             if (in_turns && number != first_tile())
                 wait_for_turn(my_turn);
 
@@ -143,7 +144,7 @@ class Block {
                 pass_turn();
             if (in_turns)
                 at.skip(args.grid.steps, args.stages);
-            sums.store(epilogue, x, y, staging + warp * STAGING_WORDS);
+            sums.store(epilogue, x, y, staging + warp * WGMMA_STAGING_WORDS);
         }
     }
 
@@ -159,7 +160,8 @@ class Block {
     }
 
     DEVICE void release(uint32_t stage, bool enabled = true) const {
-        barrier_arrive_at(empty(stage), lane_index(), enabled && lane_index() < blocks);
+        barrier_arrive_at(empty(stage), lane_index() & (blocks - 1),
+                          enabled && lane_index() < blocks);
     }
 
     template <int INSTRUCTION, typename Issued>
@@ -190,7 +192,7 @@ class Block {
     template <int INSTRUCTION>
     DEVICE void sum_by_stages(Sums &sums, Cursor &at, uint32_t row, const Tile &tile, uint32_t x,
                               uint32_t y) const {
-        typename Sums::Strip part;
+        typename Sums::Strip part = {};
         sums.clear();
         ROLLED
         for (uint32_t step = 0; step < args.grid.steps; step++, at.advance(args.stages)) {

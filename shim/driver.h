@@ -8,7 +8,12 @@
 enum {
     DRIVER_SUCCESS = 0,
     DRIVER_OUT_OF_MEMORY = 2,
-    DRIVER_NO_BINARY_FOR_GPU = 209,
+    DRIVER_INVALID_IMAGE = 200,
+ DRIVER_INVALID_CONTEXT = 201,
+ DRIVER_NO_BINARY_FOR_GPU = 209,
+ DRIVER_INVALID_PTX = 218,
+ DRIVER_UNSUPPORTED_PTX_VERSION = 222,
+ DRIVER_POINTER_BUFFER_ID = 7,
     DRIVER_STREAM_NON_BLOCKING = 1,
     DRIVER_ATTRIBUTE_SM_COUNT = 16,
     DRIVER_ATTRIBUTE_MAJOR = 75,
@@ -91,7 +96,8 @@ struct driver_copy {
     /* 11.2 */                                                                                     \
     X(cuStreamCreate, (void **stream, unsigned flags)) \
     X(cuStreamDestroy_v2, (void *stream)) \
-    X(cuMemPoolCreate, (void **pool, const struct driver_pool_properties *properties))             \
+    X(cuPointerGetAttribute, (void *value, int attribute, void *pointer)) \
+ X(cuMemPoolCreate, (void **pool, const struct driver_pool_properties *properties))             \
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \
     X(cuMemFreeAsync, (void *memory, void *stream))                                                \

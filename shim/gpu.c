@@ -75,42 +75,61 @@ const struct device *gpu_device(void *stream) {
         return NULL;
     const bool pushed = borrow_context(stream, false);
     int ordinal = 0;
-    driver()->cuCtxGetDevice(&ordinal);
-    return_context(pushed);
-    return device_numbered(ordinal);
+    const int error = driver()->cuCtxGetDevice(&ordinal);
+ return_context(pushed);
+ return !error || error == DRIVER_INVALID_CONTEXT ? device_numbered(ordinal) : NULL;
 }
 
+static unsigned long long id_of_marker(void *marker) {
+    unsigned long long id = 0;
+    return driver()->cuPointerGetAttribute(&id, DRIVER_POINTER_BUFFER_ID, marker) ? 0 : id;
+}
+
+/* A context that was reset keeps its address but not its id, and has lost our modules. */
 static struct gpu *find_record(struct gpu *list, const struct gpu *wanted) {
-    while (list && (list->context != wanted->context || list->context_id != wanted->context_id))
+    while (list && (list->context != wanted->context ||
+                    list->context_id != (list->marker ? id_of_marker(list->marker) : wanted->context_id)))
         list = list->next;
     return list;
 }
 
-/* A context that was reset keeps its address but not its id, and has lost our modules. */
+static int new_record(struct gpu wanted, struct gpu **record) {
+    const struct driver *cu = driver();
+    if (!cu->cuCtxGetId && cu->cuPointerGetAttribute) {
+        const int error = cu->cuMemAlloc_v2(&wanted.marker, 1);
+        if (error)
+            return error;
+        wanted.context_id = id_of_marker(wanted.marker);
+    }
+    *record = malloc(sizeof **record);
+    if (*record)
+        **record = wanted;
+    return *record ? DRIVER_SUCCESS : DRIVER_OUT_OF_MEMORY;
+}
+
 static int current_record(struct gpu **found) {
     static _Atomic(struct gpu *) records;
     const struct driver *cu = driver();
     struct gpu wanted = {.lock = PTHREAD_MUTEX_INITIALIZER};
     int error = cu->cuCtxGetCurrent(&wanted.context);
-    if (!error && cu->cuCtxGetId)
-        error = cu->cuCtxGetId(wanted.context, &wanted.context_id);
-    if (error || (*found = find_record(records, &wanted)) || (error = cu->cuCtxGetDevice(&wanted.ordinal)))
+    if (error || !wanted.context)
+        return error ? error : DRIVER_INVALID_CONTEXT;
+    if (cu->cuCtxGetId && (error = cu->cuCtxGetId(wanted.context, &wanted.context_id)))
         return error;
+    if ((*found = find_record(records, &wanted)))
+        return DRIVER_SUCCESS;
+    if (cu->cuCtxGetDevice(&wanted.ordinal) || !(wanted.device = device_numbered(wanted.ordinal)))
+        return DRIVER_INVALID_CONTEXT;
 
-    wanted.device = device_numbered(wanted.ordinal);
     pthread_mutex_lock(&tables_lock);
-    *found = find_record(records, &wanted);
-    if (!*found && wanted.device && (*found = malloc(sizeof **found))) {
-        wanted.next = records;
-        **found = wanted;
+    wanted.next = records;
+    if (!(*found = find_record(records, &wanted)) && !(error = new_record(wanted, found)))
         records = *found;
-    }
     pthread_mutex_unlock(&tables_lock);
-    return *found ? DRIVER_SUCCESS : DRIVER_OUT_OF_MEMORY;
+    return error;
 }
 
-int gpu_enter(void *stream, struct visit *visit) {
-    visit->pushed_context = borrow_context(stream, true);
+int gpu_enter(void *stream, bool may_create_context, struct visit *visit) { visit->pushed_context = borrow_context(stream, may_create_context);
     visit->capture_mode = DRIVER_CAPTURE_MODE_RELAXED;
     driver()->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
     const int error = current_record(&visit->gpu);

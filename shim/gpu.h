@@ -13,6 +13,7 @@ enum { MOST_DEVICES = 64 };
 struct gpu {
     void *context;
     unsigned long long context_id;
+ void *marker; /* before CUDA 12, contexts have no id: that of this allocation stands in */
     int ordinal;
     const struct device *device;
     struct gpu *next;
@@ -21,7 +22,9 @@ struct gpu {
     void *modules[FAMILY_COUNT][SOURCE_COUNT];
     _Atomic(void *) functions[FAMILY_COUNT][KERNEL_COUNT];
     atomic_bool loaded[FAMILY_COUNT];
-    atomic_int load_errors[FAMILY_COUNT]; /* those that will not go away */
+    int image_errors[FAMILY_COUNT];
+
+ atomic_int abandoned_arenas; /* see scratch.c */
 };
 
 /* What gpu_leave() puts back. */
@@ -34,10 +37,13 @@ struct visit {
 /* Null if there is no driver or GPU. It creates no context. */
 const struct device *gpu_device(void *stream);
 
-/* Makes the stream's context current, and allows calls that a capture in progress would forbid.
- * Returns a driver error, or 0, after which gpu_leave() must follow. */
-int gpu_enter(void *stream, struct visit *visit);
+/* Takes the current context as cuBLAS does, or finds one, and allows calls that a capture in progress
+ * would forbid. Returns a driver error, or 0, after which gpu_leave() must follow. */
+int gpu_enter(void *stream, bool may_create_context, struct visit *visit);
 void gpu_leave(struct visit *visit);
+
+/* Whether the driver will never load such code. */
+bool is_image_error(int error);
 
 /* The first family, from `family` down, whose kernels this build has and this driver loads. With
  * FAMILY_NONE, `error` is the driver's last objection. */

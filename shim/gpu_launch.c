@@ -9,16 +9,21 @@ static int load_module(struct gpu *gpu, enum family family, enum source source) 
     return *module ? DRIVER_SUCCESS : image ? driver()->cuModuleLoadData(module, image) : DRIVER_NO_BINARY_FOR_GPU;
 }
 
+bool is_image_error(int error) {
+    return error == DRIVER_INVALID_IMAGE || error == DRIVER_NO_BINARY_FOR_GPU || error == DRIVER_INVALID_PTX ||
+           error == DRIVER_UNSUPPORTED_PTX_VERSION;
+}
+
 enum family gpu_usable_family(struct gpu *gpu, enum family family, int *error) {
     *error = DRIVER_NO_BINARY_FOR_GPU;
     for (; family != FAMILY_NONE && !gpu->loaded[family]; family = traits_of(family).fallback) {
         pthread_mutex_lock(&gpu->lock);
-        *error = gpu->load_errors[family] ? gpu->load_errors[family] : load_module(gpu, family, main_loop_of(family));
-        pthread_mutex_unlock(&gpu->lock);
+        *error = gpu->image_errors[family] ? gpu->image_errors[family] : load_module(gpu, family, main_loop_of(family));
         gpu->loaded[family] = !*error;
-        if (!*error || *error == DRIVER_OUT_OF_MEMORY)
+        gpu->image_errors[family] = is_image_error(*error) ? *error : DRIVER_SUCCESS;
+        pthread_mutex_unlock(&gpu->lock);
+        if (!is_image_error(*error))
             return *error ? FAMILY_NONE : family;
-        gpu->load_errors[family] = *error;
     }
     return family;
 }
@@ -31,7 +36,7 @@ static int load_function(struct gpu *gpu, enum family family, enum kernel kernel
     int error = load_module(gpu, family, entry->source);
     if (!error)
         error = cu->cuModuleGetFunction(&function, gpu->modules[family][entry->source], entry->name);
-    if (!error && entry->source == main_loop_of(family))
+    if (!error && (entry->source == main_loop_of(family) || kernel == KERNEL_skinny))
         error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES, traits_of(family).shared_bytes);
     if (!error)
         gpu->functions[family][kernel] = function;

@@ -78,9 +78,11 @@ static void pack(struct walk *w, const bool stale[2]) {
                                   (args->rows[axis].batch_step ? w->panel.batches : 1));
         launch.grid[1]++;
     }
+    /* Little work goes in small blocks, to reach every SM. */
     enum { THREAD_BYTES = 128 };
-    launch.grid[0] = smaller(divide_up(bytes, (int64_t)PACK_THREADS * THREAD_BYTES),
-                             (int64_t)PACK_BLOCKS_PER_SM * w->plan->sm_count);
+    const int64_t threads = divide_up(bytes, THREAD_BYTES), sms = w->plan->sm_count;
+    launch.threads = smaller(round_up(divide_up(threads, sms), 32), PACK_THREADS);
+    launch.grid[0] = smaller(divide_up(threads, larger(launch.threads, 1)), PACK_BLOCKS_PER_SM * sms);
     if (launch.grid[1])
         emit(w, &launch);
 }
@@ -97,10 +99,10 @@ static void count_bits(struct walk *w, struct epilogue *epilogue) {
         launch.arguments.counts.counts[axis] = counts;
         /* The epilogue counts rows and batch entries from the start of the whole problem. */
         const int64_t first = (int64_t)panel->first_batch * panel->count[axis] + panel->first[axis];
-        epilogue->bit_counts[axis] = (struct vector){counts - first, panel->count[axis], TYPE_I32, axis};
+        epilogue->bit_counts[axis] = make_vector(counts - first, panel->count[axis], TYPE_I32, axis);
  }
  epilogue->sums_are_xor = w->pass->instruction == INSTRUCTION_B1_XOR;
- epilogue->scales_only = false;
+ epilogue->scales_only = epilogue->is_plain = false;
  emit(w, &launch);
 }
 
@@ -111,8 +113,7 @@ static struct launch skinny_launch(const struct walk *w, const struct epilogue *
         KERNEL_skinny,
         {divide_up(w->panel.count[large], t->tile[large]), divide_up(w->panel.count[small], t->tile[small]),
          w->panel.batches * t->splits},
-        t->threads,
-        .arguments.skinny = {
+        t->threads, t->shared_bytes, .arguments.skinny = {
             .large = operand_with(w, large, true),
             .small = rows_of(w, small),
             .panel = w->panel,
@@ -121,7 +122,7 @@ static struct launch skinny_launch(const struct walk *w, const struct epilogue *
             .large_axis = large,
             .large_type = w->pass->form.types[large],
             .instruction = w->pass->instruction,
-            .row_warps = t->row_warps,
+            .k_warp_shift = __builtin_ctz(t->k_warps),
             .splits = t->splits,
         }};
 }
@@ -181,7 +182,7 @@ static void run_panel(struct walk *w, const bool stale[2]) {
     /* Multiplying by the integer 1 stores sums of any type as they are. */
     struct epilogue into_scratch = {
         .panel = {.count = {w->panel.count[AXIS_X], w->panel.count[AXIS_Y]}},
-        .d = pass->sums, .alpha = 1, .integer_math = true, .scales_only = true};
+        .d = pass->sums, .alpha = 1, .integer_math = true, .scales_only = true, .is_plain = true};
     into_scratch.d.data = pass->finishes ? w->scratch + pass->sums_offset : NULL;
     const struct epilogue *first = pass->finishes ? &into_scratch : &epilogue;
     struct launch launch = pass->tiling.kernel == KERNEL_skinny ? skinny_launch(w, first) : tiled_launch(w, first);

@@ -81,6 +81,17 @@ static int64_t least_splits(const struct planner *p, const struct pass *pass) {
     return k <= longest ? 1 : divide_up(k, longest - UNEVENNESS);
 }
 
+/* What the main loop's epilogue does besides scaling and storing, in loads of one vector. */
+static int epilogue_stages(const struct planner *p, const struct pass *pass) {
+    const struct epilogue *e = &p->terms->epilogue;
+    if (p->terms->needs_finish)
+        return 0;
+    int stages = 2 * pass->counts_bits + 4 * !!e->c.data + !!e->bias.data + 3 * (e->activation == ACTIVATION_GELU);
+    for (int i = 0; i < FACTOR_COUNT; i++)
+        stages += e->factors[i].data && e->factors[i].axis != AXIS_NONE;
+    return stages + (e->d.bits == 8) + (e->d.line_step * e->d.bits % 128 != 0);
+}
+
 static size_t take_scratch(struct pass *pass, int64_t bytes) {
     const size_t offset = pass->scratch_bytes;
     pass->scratch_bytes += round_up(bytes, SCRATCH_ALIGNMENT);
@@ -88,10 +99,10 @@ static size_t take_scratch(struct pass *pass, int64_t bytes) {
 }
 
 /* Describes an operand's ready rows, and returns the scratch that they take. */
-static int64_t lay_out_rows(const struct operand *o, int axis, int interleave, struct pass *pass) {
+static int64_t lay_out_rows(const struct operand *o, int axis, struct pass *pass) {
     struct ready_rows *rows = &pass->rows[axis];
     const int type = pass->form.types[axis];
-    *rows = (struct ready_rows){.group_step = 64, .bytes = bytes_of(o->k, type), .interleave = interleave};
+    *rows = (struct ready_rows){.bytes = bytes_of(o->k, type)};
     if (!pass->packed[axis]) {
         rows->data = o->view.data;
         rows->row_step = bytes_of(o->view.line_step, type);
@@ -100,29 +111,24 @@ static int64_t lay_out_rows(const struct operand *o, int axis, int interleave, s
     }
     rows->bytes = round_up(rows->bytes, PACK_ROW_ALIGNMENT);
     rows->row_step = rows->bytes > 128 ? round_up(rows->bytes, 128) : rows->bytes;
-    int64_t entry_bytes = rows->row_step * pass->panel[axis];
-    if (interleave > 1) {
-        rows->row_step = 64;
-        rows->group_step = 64 * pass->panel[axis];
-        entry_bytes = round_up(rows->bytes, (int64_t)64 * interleave) * pass->panel[axis];
-    }
+    const int64_t entry_bytes = rows->row_step * pass->panel[axis];
     rows->batch_step = is_shared(&o->view) ? 0 : entry_bytes;
     return entry_bytes * (is_shared(&o->view) ? 1 : pass->panel_batches);
 }
 
 /* Tiles the pass's panel and lays out its scratch, which may then be over the limit. `bytes` gets
  * the scratch that grows with each axis. */
-static bool lay_out(const struct planner *p, struct workload work, int interleave, struct pass *pass,
+static bool lay_out(const struct planner *p, struct workload work, struct pass *pass,
                     int64_t bytes[2]) {
     pass->scratch_bytes = p->reserved;
     for (int axis = 0; axis < 2; axis++) {
-        bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, interleave, pass);
+        bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, pass);
         pass->rows_offset[axis] = take_scratch(pass, bytes[axis]);
         if (pass->counts_bits)
             pass->counts_offset[axis] = take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
         work.count[axis] = pass->panel[axis];
     }
-    pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8), .tile_step = 32, .type = TYPE_I32};
+    pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8), .tile_step = 32, .type = TYPE_I32, .bits = 32};
     pass->sums.batch_step = pass->sums.line_step * pass->panel[AXIS_Y];
     const int64_t split_bytes = 4 * pass->sums.batch_step * pass->panel_batches;
     const int64_t spare = (int64_t)p->limits.scratch_bytes - (int64_t)pass->scratch_bytes;
@@ -192,28 +198,29 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
         .large_axis = large_axis,
         .k_bytes = bytes_of(operands[AXIS_X].k, pass->form.types[AXIS_X]),
         .output_bytes = p->terms->needs_finish ? 4 : type_bits(p->problem->d.type) / 8,
-        .least_splits = least_splits(p, pass),
+        .epilogue_stages = epilogue_stages(p, pass),
+.least_splits = least_splits(p, pass),
         .sm_count = p->sm_count,
         .family = traits_of(p->device->family),
     };
-    int interleave = 1;
+    
     for (int axis = 0; axis < 2; axis++) {
         pass->packed[axis] = !is_ready(p, &pass->form, axis);
         pass->panel[axis] = operands[axis].rows;
     }
     if (large_axis != AXIS_NONE) {
         const struct operand *large = &operands[large_axis];
-        interleave = type_bits(pass->form.types[large_axis]) / type_bits(large->view.type);
+        work.growth = type_bits(pass->form.types[large_axis]) / type_bits(large->view.type);
         work.source = SOURCE_skinny;
         work.k_bytes = bytes_of(large->k, large->view.type);
         pass->packed[large_axis] = false;
-        pass->packed[1 - large_axis] |= interleave > 1 || !is_aligned(large->k, pass->form.types[large_axis]);
+        
     }
 
     pass->panel_batches = smaller(p->problem->batch, MOST_GRID_ENTRIES);
     for (;;) {
         int64_t bytes[2];
-        if (!lay_out(p, work, interleave, pass, bytes))
+        if (!lay_out(p, work, pass, bytes))
             return NO_SUCH_RANK;
         if (fits(p, pass))
             return PLANNED;

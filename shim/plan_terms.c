@@ -15,6 +15,7 @@ static struct view view_of(const struct problem *p, const struct matrix *x, bool
         .tile_step = plain ? 32 : x->ld,
         .batch_step = p->batch > 1 ? x->stride : 0,
         .type = x->type,
+ .bits = type_bits(x->type),
         .order = x->order,
         .swapped = u_is_row != (x->order == ORDER_COL),
         .indirect = x->batch_mode == BATCH_POINTER_ARRAY,
@@ -40,7 +41,7 @@ static struct block_scales blocks_of(struct scale scale, const struct view *scal
 
 /* The other modes. */
 static struct vector vector_of(struct scale scale, enum axis outer_axis) {
-    struct vector v = {.data = (void *)scale.data, .type = TYPE_F32, .axis = AXIS_NONE};
+    struct vector v = make_vector(scale.data, 0, TYPE_F32, AXIS_NONE);
     switch (scale.mode) {
     case SCALE_SCALAR: break;
     case SCALE_PER_BATCH: v.batch_step = 1; break;
@@ -70,7 +71,7 @@ static uint32_t scalar_bits(const struct problem *p, double value) {
 
 static struct vector device_scalar(const struct problem *p, const struct scalar *s, enum axis m_axis) {
     const enum axis axis = p->pointer_mode == POINTER_DEVICE ? AXIS_NONE : m_axis;
-    return (struct vector){(void *)s->device, s->batch_stride, p->scalar_type, axis};
+    return make_vector(s->device, s->batch_stride, p->scalar_type, axis);
 }
 
 static enum activation activation_of(int epilogue) {
@@ -81,11 +82,15 @@ static enum activation activation_of(int epilogue) {
                                            : ACTIVATION_NONE;
 }
 
+static bool has_ragged_tiles(const struct view *v) {
+    return v->order > ORDER_ROW && (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 16);
+}
+
 static bool is_rare(const struct problem *p) {
     const struct view c = view_of(p, &p->c, true), d = view_of(p, &p->d, true);
     const bool rare_c =
-        is_shuffled(&c) || c.swapped != d.swapped || blocks_of(p->c.scale, &c, 1, 1).data;
-    return has_aux(p) || p->d_out_scale.data || type_bits(d.type) < 8 || is_shuffled(&d) ||
+        is_shuffled(&c) || c.bits < 8 || c.swapped != d.swapped || blocks_of(p->c.scale, &c, 1, 1).data;
+    return has_aux(p) || p->d_out_scale.data || d.bits < 8 || is_shuffled(&d) || has_ragged_tiles(&d) ||
            (may_read_c(p) && rare_c);
 }
 
@@ -93,10 +98,17 @@ static bool is_vector(const struct vector *v) {
     return v->data && v->axis != AXIS_NONE;
 }
 
+static bool is_plain(const struct epilogue *e) {
+    const struct view *d = &e->d;
+    const bool is_copy = e->integer_math && e->alpha == 1 && !e->factors[FACTOR_ALPHA].data;
+    const int64_t steps = (d->line_step | d->tile_step | d->batch_step) * d->bits / 8;
+    return e->scales_only && (d->type == TYPE_I32 ? is_copy : d->bits >= 16) && !d->indirect && ((uintptr_t)d->data | steps) % 16 == 0;
+}
+
 /* `ignores_product`: alpha is known to be 0, or k is, and A's and B's scales may not exist. */
 static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis, bool ignores_product) {
     const enum axis n_axis = m_axis == AXIS_X ? AXIS_Y : AXIS_X;
-    const struct vector bias = {p->bias.data, p->bias.stride, p->bias.type, m_axis};
+    const struct vector bias = make_vector(p->bias.data, p->bias.stride, p->bias.type, m_axis);
     struct epilogue e = {
         .panel = {.batches = p->batch},
         .d = view_of(p, &p->d, m_axis == AXIS_X),
@@ -138,6 +150,8 @@ static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis, bo
                     e.activation == ACTIVATION_NONE ;
     for (int i = 0; i < FACTOR_COUNT; i++)
         e.scales_only &= !is_vector(&e.factors[i]);
+ e.is_plain = is_plain(&e);
+ 
     return e;
 }
 
@@ -157,7 +171,7 @@ void terms_of(const struct problem *p, struct terms *t) {
     if (p->epilogue & (EPILOGUE_BGRADA | EPILOGUE_BGRADB))
         t->operand_gradient = (struct sums_arguments){
             .operand = p->epilogue & EPILOGUE_BGRADA ? a : b,
-            .sums = {p->bias.data, p->bias.stride, p->bias.type, AXIS_NONE},
+            .sums = make_vector(p->bias.data, p->bias.stride, p->bias.type, AXIS_NONE),
             .batches = p->batch,
         };
 }

@@ -5,7 +5,7 @@
 /* Times are in SM cycles, and rates in bytes a cycle. */
 static const double SM_LOAD_RATE = 60, L2_LOAD_RATE = 5000, MEMORY_RATE = 1650;
 static const double SM_STORE_RATE = 40, L2_STORE_RATE = 1800;
-static const double PATCH_CYCLES = 200, FINISH_CYCLES = 3500, PAIR_CYCLES = 600;
+static const double FINISH_CYCLES = 3500, PAIR_CYCLES = 600;
 
 enum { MOST_CANDIDATES = 96, MOST_OPTIONAL_SPLITS = 32 };
 
@@ -54,7 +54,7 @@ static double estimate(const struct workload *w, const struct tiling *t) {
     const bool in_turns = kernel->source == SOURCE_wgmma && !t->cooperative;
     const double stored = (double)smaller((int64_t)height, w->count[AXIS_Y]) * width;
     const double patches = height * width / (PATCH_X * PATCH_Y) / (in_turns ? 4 : 8);
-    const double epilogue = slower(patches * PATCH_CYCLES,
+    const double epilogue = slower(patches * (170 + (t->splits == 1 ? 120 * w->epilogue_stages : 0)),
                                    transfer_cycles(stored * (t->splits > 1 ? 4 : w->output_bytes),
                                                    busy, SM_STORE_RATE, L2_STORE_RATE));
 
@@ -131,23 +131,21 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
 
 /* One block an SM: its warps go first to rows, and those left over share k. */
 static struct tiling skinny_tiling(const struct workload *w) {
-    enum { LEAST_STEPS_A_WARP = 4 };
+    enum { LEAST_STEPS_A_WARP = 4, SLAB_BYTES = 2 * SKINNY_TILE * SKINNY_STEP_BYTES, STAGING_BYTES = 8 * STAGING_WORDS };
     const enum axis large = w->large_axis;
+    const int64_t most_warps = smaller(SKINNY_WARPS, w->family.shared_bytes / STAGING_BYTES);
     const int64_t groups = divide_up(w->count[large], SKINNY_TILE);
     const int64_t all_groups = groups * divide_up(w->count[1 - large], SKINNY_TILE) * w->batches;
     const int64_t steps = divide_up(w->k_bytes, SKINNY_STEP_BYTES);
-    const int64_t waves = divide_up(all_groups, (int64_t)w->sm_count * SKINNY_WARPS);
-    struct tiling t = {
-        .kernel = KERNEL_skinny,
-        .tile = {SKINNY_TILE, SKINNY_TILE},
-        .shared_axis = AXIS_NONE,
-        .large_axis = large,
-        .row_warps = (int)smaller(divide_up(all_groups, waves * w->sm_count), groups),
-    };
-    const int64_t k_warps = smaller(SKINNY_WARPS / t.row_warps, steps);
-    t.tile[large] *= t.row_warps;
-    t.threads = 32 * t.row_warps * (int)k_warps;
-    const int64_t filling = smaller(w->sm_count / tile_count(w, &t), steps / k_warps / LEAST_STEPS_A_WARP);
+    const int64_t waves = divide_up(all_groups, w->sm_count * most_warps);
+    const int row_warps = (int)smaller(divide_up(all_groups, waves * w->sm_count), groups);
+    struct tiling t = {.kernel = KERNEL_skinny, .tile = {SKINNY_TILE, SKINNY_TILE}, .shared_axis = AXIS_NONE, .large_axis = large, .k_warps = 1};
+    while (t.k_warps < steps && 2 * t.k_warps * row_warps <= most_warps && 2 * t.k_warps * w->growth * SLAB_BYTES <= w->family.shared_bytes)
+        t.k_warps *= 2;
+    t.tile[large] *= row_warps;
+    t.threads = 32 * row_warps * t.k_warps;
+    t.shared_bytes = t.k_warps * (int)larger((int64_t)w->growth * SLAB_BYTES, (int64_t)row_warps * STAGING_BYTES);
+    const int64_t filling = smaller(w->sm_count / tile_count(w, &t), steps / t.k_warps / LEAST_STEPS_A_WARP);
     t.splits = (int)larger(w->least_splits, smaller(filling, smaller(w->most_splits, MOST_OPTIONAL_SPLITS)));
     return t;
 }

@@ -7,11 +7,13 @@
 struct workload {
     enum source source; /* wgmma, mma or skinny */
     enum summing summing;
-    enum axis large_axis; /* for the skinny kernel */
+    enum axis large_axis; /* for the skinny kernel, */
+ int growth; /* with the bytes that each of its bytes becomes */
     int64_t count[2], batches;
     int64_t k_bytes;  /* in a ready row; for the skinny kernel, in a row of the large operand */
     int output_bytes; /* of each element that the main loop stores */
-    int64_t least_splits, most_splits;
+    int epilogue_stages;
+ int64_t least_splits, most_splits;
     int sm_count;
     struct family_traits family;
 };
@@ -30,7 +32,7 @@ struct tiling {
 
     /* skinny */
     enum axis large_axis;
-    int row_warps;
+    int k_warps;
 };
 
 /* The best tiling if `rank` is 0, the next best if it is 1, and so on. False if there are no more. */

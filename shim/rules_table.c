@@ -63,20 +63,27 @@ static bool has_gelu_into_int8(const struct problem *p) {
 }
 
 /* cuBLAS gives each of s splits floor(k / s) elements, rounded up to whole stages. If that needs no
- * rounding and s does not divide k, the last k % s elements belong to no split. It splits only to
- * find work for idle SMs, so s is bounded by the blocks that a GPU holds for each output tile. */
+ * rounding and s does not divide k, the last k % s elements belong to no split. It splits only a
+ * long k, and only to find work for idle SMs. docs/rules.md has the sweep behind these bounds. */
 static bool may_drop_end_of_k(const struct problem *p) {
-    enum { LARGEST_TILE = 256, MOST_BLOCKS = 320 };
+    enum { LARGEST_TILE = 256, MOST_BLOCKS = 400, MOST_SPLITS = 160, SHORTEST_SPLIT = 512 };
     const int64_t stage = has_fp8_inputs(p) ? 128 : is_16_bit(p->a.type) ? 64 : 0;
-    if (!stage || !(p->k & (stage - 1)) || p->m <= 0 || p->n <= 0)
+    if (!stage || p->compute == COMPUTE_16F || p->k < 2 * (int64_t)SHORTEST_SPLIT || p->k > INT32_MAX || p->m <= 0 || p->n <= 0)
         return false;
-    const int64_t stages = p->k / stage, left_over = p->k % stage;
-    const int64_t most_splits =
-        MOST_BLOCKS / ((p->m - 1) / LARGEST_TILE + 1) / ((p->n - 1) / LARGEST_TILE + 1);
-    for (int64_t splits = left_over + 1; splits <= most_splits && splits <= stages; splits++)
-        if (stages % splits == 0)
-            return true;
+    const uint32_t k = p->k, longest = k / SHORTEST_SPLIT < MOST_SPLITS ? k / SHORTEST_SPLIT : MOST_SPLITS;
+    /* What is dropped is k % stage, or that and whole stages, and is less than s. */
+    for (uint32_t dropped = k % stage ? k % stage : stage; dropped < longest; dropped += stage) {
+        const int64_t filling = MOST_BLOCKS / ((p->m - 1) / LARGEST_TILE + 1) / ((p->n - 1) / LARGEST_TILE + 1);
+        for (uint32_t splits = dropped + 1; splits <= longest && splits <= filling; splits++)
+            if ((k - dropped) / (uint32_t)stage % splits == 0)
+                return true;
+    }
     return false;
+}
+
+/* A batch is never split. */
+static bool may_be_split(const struct problem *p) {
+    return p->batch == 1;
 }
 
 /* ---- Defects from NVIDIA's release notes and from users' reports ---- */
@@ -241,7 +248,7 @@ const struct rule rules[] = {
      .reason = "cuBLASLt fails on an empty output",
      .source = MEASURED, .reproduced = true},
     {"split-k-tail", RULE_WRONG, {V(12, 6, 3), V(13, 8, 0)}, {90, 120},
-     .screens = may_drop_end_of_k,
+     .screens = may_drop_end_of_k, .confirms = may_be_split,
      .reason = "cuBLAS may drop the end of k",
      .source = "NVIDIA 6580689", .reproduced = true},
     {"int8-gelu", RULE_WRONG, .lt_only = true,

@@ -25,35 +25,38 @@ struct job {
 
 #define NOTE(job, ...) text_append((job)->report->note, sizeof(job)->report->note, __VA_ARGS__)
 
-/* Settles on `family` or one below it. */
-static bool choose_family(struct job *job, enum family family) {
-    int error = 0;
-    job->report->family = job->device.family = gpu_usable_family(job->visit.gpu, family, &error);
-    if (job->device.family != FAMILY_NONE)
-        return true;
+static void note_driver_error(struct job *job, int error) {
     const int version = job->device.driver_version;
-    NOTE(job, "no kernels in this build load on sm_%d with a CUDA %d.%d driver (%s); build with a toolkit that suits both",
-         job->device.capability, version / 1000, version % 1000 / 10, driver_error_name(error));
-    return false;
+    if (is_image_error(error))
+        NOTE(job, "no kernels in this build load on sm_%d with a CUDA %d.%d driver (%s); build with a toolkit that suits both",
+             job->device.capability, version / 1000, version % 1000 / 10, driver_error_name(error));
+    else
+        NOTE(job, "the driver gave %s", driver_error_name(error));
 }
 
-/* If this succeeds, gpu_leave() must follow. */
+/* Settles on the family. If this succeeds for a job that is no query, gpu_leave() must follow. */
 static bool begin(struct job *job) {
     *job->report = (struct run_report){FAMILY_NONE};
-    if (!gpu_device(job->problem->stream)) {
+    const struct device *device = gpu_device(job->problem->stream);
+    if (!device) {
         NOTE(job, "there is no CUDA driver or GPU");
         return false;
     }
-    const int error = gpu_enter(job->problem->stream, &job->visit);
-    if (error) {
-        NOTE(job, "the driver gave %s", driver_error_name(error));
-        return false;
+    job->device = *device;
+    int error = gpu_enter(job->problem->stream, !job->is_query, &job->visit);
+    if (!error) {
+        job->device = *job->visit.gpu->device;
+        job->device.family = gpu_usable_family(job->visit.gpu, job->device.family, &error);
+        if (job->is_query || job->device.family == FAMILY_NONE)
+            gpu_leave(&job->visit);
+    } else if (!job->is_query || error != DRIVER_INVALID_CONTEXT) {
+        /* A query on a thread with no context is answered on trust. */
+        job->device.family = FAMILY_NONE;
     }
-    job->device = *job->visit.gpu->device;
-    if (choose_family(job, job->device.family))
-        return true;
-    gpu_leave(&job->visit);
-    return false;
+    job->report->family = job->device.family;
+    if (job->device.family == FAMILY_NONE)
+        note_driver_error(job, error);
+    return job->device.family != FAMILY_NONE;
 }
 
 static int take_launch(const struct launch *launch, void *context) {
@@ -71,9 +74,7 @@ bool run_query(const struct problem *problem, size_t *workspace_bytes, struct ru
     struct job job = {problem, report, .is_query = true};
     if (!begin(&job))
         return false;
-    gpu_leave(&job.visit);
-    struct plan plan;
-    plan_problem(problem, &job.device, (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
+ struct plan plan; plan_problem(problem, &job.device, (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
     *workspace_bytes = plan.scratch_bytes <= problem->workspace_bytes ? plan.scratch_bytes : 0;
     for_each_launch(&plan, NULL, take_launch, &job);
     return true;
@@ -87,7 +88,7 @@ static void plan_soundly(struct job *job, struct plan_limits limits, struct plan
         const char *doubt = self_test(job->visit.gpu, &job->device, job->problem, plan);
         if (!doubt)
             return;
-        NOTE(job, "%s's %s %s; ", family_name(job->device.family), kernel_table[plan->passes[0].tiling.kernel].name, doubt);
+        if (!*job->report->note) NOTE(job, "%s's %s %s; ", family_name(job->device.family), kernel_table[plan->passes[0].tiling.kernel].name, doubt);
         int error = 0;
         const enum family next = gpu_usable_family(job->visit.gpu, traits_of(job->device.family).fallback, &error);
         limits.reference_only = next == FAMILY_NONE;
@@ -130,7 +131,7 @@ static enum run_result run(const struct problem *problem, struct plan_limits lim
     gpu_leave(&job.visit);
 
     if (error)
-        NOTE(&job, "the driver gave %s", driver_error_name(error));
+        note_driver_error(&job, error);
     else if (plan.why_slow)
         NOTE(&job, "slow: %s", plan.why_slow);
     else if (uses_model(&job, &plan))

@@ -8,8 +8,9 @@
 /* Allocation nodes would stop a graph from being cloned or nested. So the calls that one stream
  * records in one capture share a plain allocation, which the graph holds on to. */
 struct arena {
-    const struct gpu *gpu;
+    struct gpu *gpu;
     uint64_t capture;
+ pthread_t thread; /* the per-thread default stream has one handle for many streams */
     void *stream, *data;
     size_t bytes;
     atomic_bool abandoned; /* by the last graph that used it */
@@ -18,16 +19,16 @@ struct arena {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct arena *arenas; /* newest first */
-static atomic_int abandoned_count;
+
 
 /* The driver calls this, and it may not call the driver. */
-static void abandon(void *arena) {
-    abandoned_count++;
-    ((struct arena *)arena)->abandoned = true;
-}
+static void abandon(void *data) {
+ struct arena *arena = data;
+ arena->gpu->abandoned_arenas++;
+ arena->abandoned = true; }
 
 /* On a stream of their own: cuMemFree would wait for the whole device. */
-static void free_abandoned(const struct gpu *gpu) {
+static void free_abandoned(struct gpu *gpu) {
     const struct driver *cu = driver();
     void *stream = NULL;
     pthread_mutex_lock(&lock);
@@ -40,7 +41,7 @@ static void free_abandoned(const struct gpu *gpu) {
         cu->cuMemFreeAsync(arena->data, stream);
         *link = arena->next;
         free(arena);
-        abandoned_count--;
+        gpu->abandoned_arenas--;
     }
     pthread_mutex_unlock(&lock);
     if (stream) {
@@ -74,9 +75,9 @@ static void *new_arena(struct arena wanted, void *graph) {
     return wanted.data;
 }
 
-static void *from_arena(const struct gpu *gpu, void *stream, size_t bytes) {
+static void *from_arena(struct gpu *gpu, void *stream, size_t bytes) {
     const struct driver *cu = driver();
-    struct arena wanted = {.gpu = gpu, .stream = stream, .bytes = bytes};
+    struct arena wanted = {.gpu = gpu, .thread = pthread_self(), .stream = stream, .bytes = bytes};
     int status = 0;
     void *graph = NULL, *data = NULL;
     if (!cu->cuStreamGetCaptureInfo_v2 ||
@@ -85,7 +86,7 @@ static void *from_arena(const struct gpu *gpu, void *stream, size_t bytes) {
 
     pthread_mutex_lock(&lock);
     const struct arena *last = arenas;
-    while (last && (last->capture != wanted.capture || last->stream != stream || last->abandoned))
+    while (last && (last->capture != wanted.capture || last->stream != stream || !pthread_equal(last->thread, wanted.thread) || last->abandoned))
         last = last->next;
     if (last && last->bytes >= bytes)
         data = last->data;
@@ -118,9 +119,9 @@ static void *pool_of(int ordinal) {
     return pools[ordinal];
 }
 
-bool scratch_take(const struct gpu *gpu, void *stream, size_t bytes, struct scratch *scratch) {
+bool scratch_take(struct gpu *gpu, void *stream, size_t bytes, struct scratch *scratch) {
     const struct driver *cu = driver();
-    if (abandoned_count)
+    if (gpu->abandoned_arenas)
         free_abandoned(gpu);
     int status = DRIVER_CAPTURE_STATUS_NONE;
     if (cu->cuStreamIsCapturing(stream, &status))

@@ -9,7 +9,7 @@ struct scratch {
 };
 
 /* False if there is no such memory to be had. */
-bool scratch_take(const struct gpu *gpu, void *stream, size_t bytes, struct scratch *scratch);
+bool scratch_take(struct gpu *gpu, void *stream, size_t bytes, struct scratch *scratch);
 
 /* After the call's last launch. */
 void scratch_return(const struct scratch *scratch, void *stream);

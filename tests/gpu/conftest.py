@@ -6,7 +6,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 
 from gpu_turns import take_turn
-from harness.runner import CONFIGURATIONS, Worker
+from harness.runner import CONFIGURATIONS, FAMILIES, Worker
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def workers(tmp_path_factory):
             worker.stop()
 
 
-@pytest.fixture(params=["force", "sm86"])
+@pytest.fixture(params=["force", *FAMILIES])
 def ours(request, workers):
-    """Our kernels for this GPU, and then those for sm_86."""
+    """Our kernels for this GPU, and then those of each other family."""
     return workers[request.param]

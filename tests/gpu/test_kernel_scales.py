@@ -34,9 +34,10 @@ def test_zero_alpha_hides_nan(ours, case):
 @over(
     cases(a="e4m3", a_scale=["", *SCALE_MODES], b_scale=["", *SCALE_MODES], shape=(136, 132, 400)),
     scaled(SCALE_MODES, a="e4m3", op=["TN", "NT"], shape=[SQUARE, ODD, TALL, WIDE]),
-    scaled(SCALE_MODES, a=["i8", "i4", "f16", "bf16"], d="f32", shape=ODD),
+    scaled(SCALE_MODES, a=["i8", "i4"], d="f32", shape=ODD),
+    scaled(["scalar", "outer", "vec128", "blk128"], a=["f16", "bf16"], d="f32", shape=ODD),
     scaled(["vec16", "vec32"], a=list(NARROW_FLOATS), d="bf16", shape=[SQUARE, TALL]),
-    scaled(["vec16", "vec32"], a="e2m1", b=["e4m3", "bf16"], shape=[ODD, WIDE]),
+    scaled(["vec16", "vec32"], a="e2m1", b="e4m3", shape=[ODD, WIDE]),
     scaled(["vec32", "vec128"], a="e4m3", shape=[(72, 72, 8200), (72, 4, 8200)]),
     scaled(["outer", "vec32"], a="e4m3", orders=("row", "row", "row"), shape=ODD),
     scaled(["vec16"], a="e2m1", d="bf16", pointer_mode="device", alpha=0.37, epilogue="bias"),
@@ -44,6 +45,11 @@ def test_zero_alpha_hides_nan(ours, case):
 )
 def test_input_scales(ours, case):
     ours.check(case)
+
+
+@over(scaled(["vec16", "vec32"], a=["f16", "bf16"], d="f32", shape=ODD))
+def test_scaled_values_that_no_tensor_core_type_holds(ours, case):
+    ours.check(case, tensor_cores=False)
 
 
 @over(

@@ -31,9 +31,9 @@ static void print_rows(const struct ready_rows rows[2]) {
         printf("{");
         FIELD(rows[axis], row_step);
         FIELD(rows[axis], batch_step);
-        FIELD(rows[axis], group_step);
+        
         FIELD(rows[axis], bytes);
-        FIELD(rows[axis], interleave);
+        
         print_place(rows[axis].data);
         printf(axis ? "}], " : "}, ");
     }
@@ -66,11 +66,11 @@ static void print_tiled(const struct gemm_arguments *a, const struct kernel_entr
 /* Its warps take turns at the steps of k. */
 static void print_skinny(const struct skinny_arguments *a, const struct launch *launch) {
     const int large = a->large_axis, small = 1 - large;
-    const int64_t k_warps = launch->threads / 32 / a->row_warps;
+    const int64_t k_warps = 1 << a->k_warp_shift;
     const int64_t turn = k_warps * 8 * SKINNY_STEP_BYTES / type_bits(a->large.view.type);
     uint32_t tile[2] = {SKINNY_TILE, SKINNY_TILE};
     struct ready_rows rows[2] = {0};
-    tile[large] *= a->row_warps;
+    tile[large] *= launch->threads / 32 / k_warps;
     rows[small] = a->small;
     printf("\"tile\": [%u, %u], \"tiles\": [%u, %u], ", tile[AXIS_X], tile[AXIS_Y],
            launch->grid[large], launch->grid[small]);

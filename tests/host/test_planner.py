@@ -84,10 +84,7 @@ def assert_tiles_cover_each_panel(plan, problem):
 
 def rows_extent(launch, axis):
     rows, count = launch.rows[axis], launch.count[axis]
-    if rows.interleave > 1:
-        entry = round_up(rows.bytes, 64 * rows.interleave) // 64 * rows.group_step
-    else:
-        entry = (count - 1) * rows.row_step + rows.bytes
+    entry = (count - 1) * rows.row_step + rows.bytes
     return rows.offset, rows.offset + (launch.count[2] - 1) * rows.batch_step + entry
 
 

@@ -18,9 +18,13 @@ PATIENCE_SECONDS = 40
 MAIN_LOOPS = ("wgmma", "mma", "skinny")
 
 FORCE = {"LD_PRELOAD": str(support.LIBRARY), "TCSHIM_LOG": "call", "TCSHIM_MODE": "force"}
+TESTING = FORCE | {"LD_PRELOAD": str(support.TEST_LIBRARY)}
+FAMILIES = ["sm70", "sm75", "sm86", "sm89", "sm120"]
 CONFIGURATIONS = {
     "force": FORCE,
-    "sm86": FORCE | {"LD_PRELOAD": str(support.TEST_LIBRARY), "TCSHIM_ARCH": "sm86"},
+    **{family: TESTING | {"TCSHIM_ARCH": family} for family in FAMILIES},
+    "faulty_sm120": TESTING | {"TCSHIM_ARCH": "sm120", "TCSHIM_FAULT": "sm120"},
+    "faulty_sm86": TESTING | {"TCSHIM_ARCH": "sm86", "TCSHIM_FAULT": "sm86"},
     "auto": FORCE | {"TCSHIM_MODE": "auto"},
     "panels": FORCE | {"TCSHIM_SCRATCH_MB": "1"},
     "no_scratch": FORCE | {"TCSHIM_SCRATCH_MB": "0"},
@@ -128,10 +132,12 @@ class Worker:
         outcome = self.run(case)
         outcome.require_right()
         outcome.require(outcome.logged("path") == "shim", "the call did not take our path")
-        if tensor_cores:
+        lacks_type = self.configuration in ("sm70", "sm75") and "tensor-core types" in outcome.log
+        if tensor_cores and not lacks_type:
             outcome.require(outcome.launched(*MAIN_LOOPS), "no tensor-core kernel ran")
-        if self.configuration == "sm86":
-            outcome.require(not outcome.launched("wgmma"), "sm_86 has no wgmma")
+        if self.configuration in FAMILIES:
+            outcome.require(outcome.logged("arch") == self.configuration, "another family ran")
+            outcome.require("self-test" not in outcome.log, "a self-test failed")
         return outcome
 
 
