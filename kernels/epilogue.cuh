@@ -50,10 +50,10 @@ class Epilogue {
         };
         if (e.scales_only)
             return;
-        for (const vector &v : e.factors)
-            prefetch(v);
-        for (const vector &v : e.bit_counts)
-            prefetch(v);
+        for (int i = 0; i < FACTOR_COUNT; i++)
+            prefetch(e.factors[i]);
+        for (int i = 0; i < 2; i++)
+            prefetch(e.bit_counts[i]);
         prefetch(e.bias);
     }
 
@@ -263,9 +263,11 @@ class Epilogue {
             map([](float x) { return x < 0 ? 0 : x; });
         if (e.activation == ACTIVATION_GELU)
             map([](float x) { return x * gelu_gate(x); });
-        UNROLL
-        for (int i = 0; COMPLETE && e.gradient.data && i < Shape::COUNT; i++)
-            column_sums[i % 4] += shape.has(i) ? v[i] : 0;
+        if (COMPLETE && e.gradient.data) {
+            UNROLL
+            for (int i = 0; i < Shape::COUNT; i++)
+                column_sums[i % 4] += shape.has(i) ? v[i] : 0;
+        }
         if (e.amax)
             amax = raise_amax(shape, v, amax);
         if (e.d_scale.data)

@@ -95,7 +95,7 @@ KERNEL(sums, REDUCTION_THREADS, 4)(ARGUMENT sums_arguments args) {
 
 /* The set bits in each ready row, with which AND gives XOR and XOR gives AND. A warp takes a row.
  */
-KERNEL(counts, REDUCTION_THREADS, 8)(ARGUMENT counts_arguments args) {
+KERNEL(counts, REDUCTION_THREADS, 4)(ARGUMENT counts_arguments args) {
     await_earlier_kernels();
     /* With a variable index, CUDA 11.2 would copy arguments this small to local memory. */
     const auto own = [](const auto &pair) { return blockIdx.y ? pair[1] : pair[0]; };

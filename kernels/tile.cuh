@@ -47,7 +47,7 @@ struct Accumulators {
 
     /* The FP32 block scales under one strip whose corner is at (x, y) of the panel. */
     struct Scales {
-        float columns[WIDTH / 4], rows[2];
+        float columns[WIDTH / 32], rows[2]; /* a lane loads every 32nd column's */
 
         DEVICE Scales(const gemm_arguments &args, const Tile &tile, uint32_t step, uint32_t x,
                       uint32_t y) {
@@ -60,8 +60,8 @@ struct Accumulators {
                            : 1;
             };
             UNROLL
-            for (int i = 0; i < WIDTH / 4; i++)
-                columns[i] = scale(AXIS_X, x + Layout::column(lane_index(), i));
+            for (int i = 0; i < WIDTH / 32; i++)
+                columns[i] = scale(AXIS_X, x + 32 * i + lane_index());
             UNROLL
             for (int i = 0; i < 2; i++)
                 rows[i] = scale(AXIS_Y, y + Layout::row(Layout::slot(lane_index()), i));
@@ -71,10 +71,16 @@ struct Accumulators {
     template <typename Sum>
     DEVICE void add_scaled(int strip, const Strip &part, const Scales &scales) {
         UNROLL
-        for (int i = 0; i < WIDTH / 2; i++) {
-            const float scaled = bits_as<Sum>(part[i]) * scales.rows[i / 2 % 2];
-            strips[strip][i] = bits_as<uint32_t>(
-                fmaf(scaled, scales.columns[i / 4 * 2 + i % 2], bits_as<float>(strips[strip][i])));
+        for (int i = 0; i < WIDTH / 4; i++) {
+            const float column =
+                __shfl_sync(WHOLE_WARP, scales.columns[i / 8], Layout::column(lane_index(), i % 8));
+            UNROLL
+            for (int half = 0; half < 2; half++) {
+                const int at = i / 2 * 4 + 2 * half + i % 2;
+                const float scaled = bits_as<Sum>(part[at]) * scales.rows[half];
+                strips[strip][at] =
+                    bits_as<uint32_t>(fmaf(scaled, column, bits_as<float>(strips[strip][at])));
+            }
         }
     }
 
@@ -107,7 +113,7 @@ struct Accumulators {
                 for (int number = 0; number < BANDS; number++)
                     take_band(number, [&](auto &band, auto &words) {
                         band.lane = lane;
-                        epilogue.put_plainly<type.value>(band, words, d, staging);
+                        epilogue.put_plainly<decltype(type)::value>(band, words, d, staging);
                     });
             });
         }

@@ -52,11 +52,11 @@ class Block {
 
         const uint32_t warp = warp_index();
         if (warp >= 8) {
-            shrink_registers<40>();
+            shrink_registers<24>();
             if (threadIdx.x == 8 * 32)
                 produce(x_map, y_map);
         } else {
-            grow_registers<232>();
+            grow_registers<240>();
             consume(warp);
         }
     }
@@ -129,6 +129,8 @@ class Block {
                 wait_for_turn(my_turn);
 
             Sums sums;
+            if (TOOLKIT < 1209) /* or it would wait after every wgmma */
+                sums.clear();
             const auto pass_turn = [&] {
                 if (in_turns && number + tile_step() < args.grid.total)
                     give_turn(other_turn);
@@ -194,8 +196,9 @@ class Block {
                               uint32_t y) const {
         typename Sums::Strip part = {};
         sums.clear();
+        uint32_t step = 0;
         ROLLED
-        for (uint32_t step = 0; step < args.grid.steps; step++, at.advance(args.stages)) {
+        do {
             barrier_wait(full(at.stage), at.phase);
             UNROLL
             for (int s = 0; s < STRIPS; s++) {
@@ -218,7 +221,8 @@ class Block {
                     sums.add(s, part);
                 }
             }
-        }
+            at.advance(args.stages);
+        } while (++step < args.grid.steps);
     }
 };
 
