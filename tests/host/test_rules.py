@@ -188,9 +188,11 @@ def test_the_shapes_that_were_seen_to_lose_the_end_of_k():
         "matmul(a=E4M3, d=F32, m=16, n=16, k=64016)",
         "gemm(a=BF16, m=128, n=128, k=11528)",
         "gemm(a=F16, d=F32, m=192, n=128, k=25608)",
-        "gemm('cublasHgemm', k=11528)",
+        "matmul(a=E4M3, d=F32, m=32, n=16, k=174144)",
+        "gemm(a=F16, m=8, n=2768, k=12289)",
         "gemm('cublasSgemmEx', a=F16, k=11528)",
     ]
     unsplit = ["gemm(a=F16, m=4096, n=4096, k=11528)", "gemm(a=F16, k=72)", "gemm(a=I8, k=11528)"]
+    unsplit += ["gemm('cublasHgemm', k=11528)", "gemm(a=F16, k=8192)", "gemm(a=F16, k=520)"]
     wanted = ["split-k-tail"] * len(seen) + [None] * len(unsplit)
     assert claims(seen + unsplit, TCSHIM_MODE="auto") == wanted
