@@ -9,16 +9,16 @@ enum {
     DRIVER_SUCCESS = 0,
     DRIVER_OUT_OF_MEMORY = 2,
     DRIVER_INVALID_IMAGE = 200,
- DRIVER_INVALID_CONTEXT = 201,
- DRIVER_NO_BINARY_FOR_GPU = 209,
- DRIVER_INVALID_PTX = 218,
- DRIVER_UNSUPPORTED_PTX_VERSION = 222,
- DRIVER_POINTER_BUFFER_ID = 7,
+    DRIVER_INVALID_CONTEXT = 201,
+    DRIVER_NO_BINARY_FOR_GPU = 209,
+    DRIVER_INVALID_PTX = 218,
+    DRIVER_UNSUPPORTED_PTX_VERSION = 222,
+    DRIVER_POINTER_BUFFER_ID = 7,
     DRIVER_STREAM_NON_BLOCKING = 1,
     DRIVER_ATTRIBUTE_SM_COUNT = 16,
     DRIVER_ATTRIBUTE_MAJOR = 75,
     DRIVER_ATTRIBUTE_MINOR = 76,
-    
+
     DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES = 8,
     DRIVER_CAPTURE_STATUS_NONE = 0,
     DRIVER_CAPTURE_MODE_RELAXED = 2,
@@ -94,10 +94,10 @@ struct driver_copy {
 /* Null on a driver older than the release in the comment. */
 #define FOR_EACH_OPTIONAL_DRIVER_CALL(X)                                                           \
     /* 11.2 */                                                                                     \
-    X(cuStreamCreate, (void **stream, unsigned flags)) \
-    X(cuStreamDestroy_v2, (void *stream)) \
-    X(cuPointerGetAttribute, (void *value, int attribute, void *pointer)) \
- X(cuMemPoolCreate, (void **pool, const struct driver_pool_properties *properties))             \
+    X(cuStreamCreate, (void **stream, unsigned flags))                                             \
+    X(cuStreamDestroy_v2, (void *stream))                                                          \
+    X(cuPointerGetAttribute, (void *value, int attribute, void *pointer))                          \
+    X(cuMemPoolCreate, (void **pool, const struct driver_pool_properties *properties))             \
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \
     X(cuMemFreeAsync, (void *memory, void *stream))                                                \

@@ -31,8 +31,10 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
     const struct matmul_arguments *in = call->arguments;
     const struct cublas *library = call->target->library;
     void *preference;
-    /* The heuristic has algorithms for INT8 that is off 4 bytes, but the matmul refuses them all. */
-    const bool is_hopeless = call->problem.a.type == TYPE_I8 && ((uintptr_t)in->a | (uintptr_t)in->b) % 4 != 0;
+    /* The heuristic has algorithms for INT8 that is off 4 bytes, but the matmul refuses them all.
+     */
+    const bool is_hopeless =
+        call->problem.a.type == TYPE_I8 && ((uintptr_t)in->a | (uintptr_t)in->b) % 4 != 0;
     if (!in->algorithm || is_hopeless || library->create_preference(&preference) != STATUS_SUCCESS)
         return false;
 
@@ -52,7 +54,8 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
                                               in->c_layout ? in->c_layout : in->d_layout,
                                               in->d_layout, preference, 1, &result, &found);
     library->destroy_preference(preference);
-    return status == STATUS_SUCCESS && found > 0 && memcmp(&result.algorithm, in->algorithm, sizeof result.algorithm) != 0;
+    return status == STATUS_SUCCESS && found > 0 &&
+           memcmp(&result.algorithm, in->algorithm, sizeof result.algorithm) != 0;
 }
 
 int enter_matmul(const struct target *target, const struct matmul_arguments *in) {

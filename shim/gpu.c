@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-
-
 static pthread_mutex_t tables_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* By the device, never by what loads: one GPU's code may load on another and be wrong there. */
@@ -19,7 +17,8 @@ static enum family family_of(int capability) {
     case 90: return driver()->cuTensorMapEncodeTiled ? FAMILY_SM90 : FAMILY_PORTABLE;
     case 120:
     case 121: return FAMILY_SM120;
-    default: return capability > 90 ? FAMILY_PORTABLE : capability >= 80 ? FAMILY_SM86 : FAMILY_NONE;
+    default:
+        return capability > 90 ? FAMILY_PORTABLE : capability >= 80 ? FAMILY_SM86 : FAMILY_NONE;
     }
 }
 
@@ -30,7 +29,7 @@ static bool describe(int ordinal, struct device *device) {
         cu->cuDeviceGetAttribute(&major, DRIVER_ATTRIBUTE_MAJOR, ordinal) ||
         cu->cuDeviceGetAttribute(&minor, DRIVER_ATTRIBUTE_MINOR, ordinal) ||
         cu->cuDeviceGetAttribute(&device->sm_count, DRIVER_ATTRIBUTE_SM_COUNT, ordinal) ||
-        
+
         cu->cuDriverGetVersion(&device->driver_version))
         return false;
     device->capability = 10 * major + minor;
@@ -59,7 +58,8 @@ static bool borrow_context(void *stream, bool may_create) {
     void *context = NULL;
     if (cu->cuCtxGetCurrent(&context) || context)
         return false;
-    if (cu->cuStreamGetCtx(stream, &context) && !(may_create && !cu->cuDevicePrimaryCtxRetain(&context, 0)))
+    if (cu->cuStreamGetCtx(stream, &context) &&
+        !(may_create && !cu->cuDevicePrimaryCtxRetain(&context, 0)))
         return false;
     return !cu->cuCtxPushCurrent_v2(context);
 }
@@ -76,8 +76,8 @@ const struct device *gpu_device(void *stream) {
     const bool pushed = borrow_context(stream, false);
     int ordinal = 0;
     const int error = driver()->cuCtxGetDevice(&ordinal);
- return_context(pushed);
- return !error || error == DRIVER_INVALID_CONTEXT ? device_numbered(ordinal) : NULL;
+    return_context(pushed);
+    return !error || error == DRIVER_INVALID_CONTEXT ? device_numbered(ordinal) : NULL;
 }
 
 static unsigned long long id_of_marker(void *marker) {
@@ -87,8 +87,9 @@ static unsigned long long id_of_marker(void *marker) {
 
 /* A context that was reset keeps its address but not its id, and has lost our modules. */
 static struct gpu *find_record(struct gpu *list, const struct gpu *wanted) {
-    while (list && (list->context != wanted->context ||
-                    list->context_id != (list->marker ? id_of_marker(list->marker) : wanted->context_id)))
+    while (list &&
+           (list->context != wanted->context ||
+            list->context_id != (list->marker ? id_of_marker(list->marker) : wanted->context_id)))
         list = list->next;
     return list;
 }
@@ -129,7 +130,8 @@ static int current_record(struct gpu **found) {
     return error;
 }
 
-int gpu_enter(void *stream, bool may_create_context, struct visit *visit) { visit->pushed_context = borrow_context(stream, may_create_context);
+int gpu_enter(void *stream, bool may_create_context, struct visit *visit) {
+    visit->pushed_context = borrow_context(stream, may_create_context);
     visit->capture_mode = DRIVER_CAPTURE_MODE_RELAXED;
     driver()->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
     const int error = current_record(&visit->gpu);

@@ -13,7 +13,7 @@ enum { MOST_DEVICES = 64 };
 struct gpu {
     void *context;
     unsigned long long context_id;
- void *marker; /* before CUDA 12, contexts have no id: that of this allocation stands in */
+    void *marker; /* before CUDA 12, contexts have no id: that of this allocation stands in */
     int ordinal;
     const struct device *device;
     struct gpu *next;
@@ -24,7 +24,7 @@ struct gpu {
     atomic_bool loaded[FAMILY_COUNT];
     int image_errors[FAMILY_COUNT];
 
- atomic_int abandoned_arenas; /* see scratch.c */
+    atomic_int abandoned_arenas; /* see scratch.c */
 };
 
 /* What gpu_leave() puts back. */
@@ -37,8 +37,8 @@ struct visit {
 /* Null if there is no driver or GPU. It creates no context. */
 const struct device *gpu_device(void *stream);
 
-/* Takes the current context as cuBLAS does, or finds one, and allows calls that a capture in progress
- * would forbid. Returns a driver error, or 0, after which gpu_leave() must follow. */
+/* Takes the current context as cuBLAS does, or finds one, and allows calls that a capture in
+ * progress would forbid. Returns a driver error, or 0, after which gpu_leave() must follow. */
 int gpu_enter(void *stream, bool may_create_context, struct visit *visit);
 void gpu_leave(struct visit *visit);
 

@@ -6,19 +6,22 @@
 static int load_module(struct gpu *gpu, enum family family, enum source source) {
     void **module = &gpu->modules[family][source];
     const void *image = image_of(family, source);
-    return *module ? DRIVER_SUCCESS : image ? driver()->cuModuleLoadData(module, image) : DRIVER_NO_BINARY_FOR_GPU;
+    return *module ? DRIVER_SUCCESS
+           : image ? driver()->cuModuleLoadData(module, image)
+                   : DRIVER_NO_BINARY_FOR_GPU;
 }
 
 bool is_image_error(int error) {
-    return error == DRIVER_INVALID_IMAGE || error == DRIVER_NO_BINARY_FOR_GPU || error == DRIVER_INVALID_PTX ||
-           error == DRIVER_UNSUPPORTED_PTX_VERSION;
+    return error == DRIVER_INVALID_IMAGE || error == DRIVER_NO_BINARY_FOR_GPU ||
+           error == DRIVER_INVALID_PTX || error == DRIVER_UNSUPPORTED_PTX_VERSION;
 }
 
 enum family gpu_usable_family(struct gpu *gpu, enum family family, int *error) {
     *error = DRIVER_NO_BINARY_FOR_GPU;
     for (; family != FAMILY_NONE && !gpu->loaded[family]; family = traits_of(family).fallback) {
         pthread_mutex_lock(&gpu->lock);
-        *error = gpu->image_errors[family] ? gpu->image_errors[family] : load_module(gpu, family, main_loop_of(family));
+        *error = gpu->image_errors[family] ? gpu->image_errors[family]
+                                           : load_module(gpu, family, main_loop_of(family));
         gpu->loaded[family] = !*error;
         gpu->image_errors[family] = is_image_error(*error) ? *error : DRIVER_SUCCESS;
         pthread_mutex_unlock(&gpu->lock);
@@ -35,9 +38,11 @@ static int load_function(struct gpu *gpu, enum family family, enum kernel kernel
     pthread_mutex_lock(&gpu->lock);
     int error = load_module(gpu, family, entry->source);
     if (!error)
-        error = cu->cuModuleGetFunction(&function, gpu->modules[family][entry->source], entry->name);
+        error =
+            cu->cuModuleGetFunction(&function, gpu->modules[family][entry->source], entry->name);
     if (!error && (entry->source == main_loop_of(family) || kernel == KERNEL_skinny))
-        error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES, traits_of(family).shared_bytes);
+        error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES,
+                                       traits_of(family).shared_bytes);
     if (!error)
         gpu->functions[family][kernel] = function;
     pthread_mutex_unlock(&gpu->lock);
@@ -52,12 +57,16 @@ struct tensor_map {
 static int encode_map(const struct launch *launch, int axis, struct tensor_map *map) {
     const struct gemm_arguments *args = &launch->arguments.gemm;
     const struct ready_rows *rows = &args->rows[axis];
-    const uint32_t stage_rows = axis == AXIS_X ? (uint32_t)kernel_table[launch->kernel].width : args->y_rows;
-    const uint64_t extents[] = {rows->bytes, args->panel.count[axis], rows->batch_step ? args->panel.batches : 1};
-    const uint64_t strides[] = {rows->row_step, rows->batch_step ? rows->batch_step : rows->row_step};
+    const uint32_t stage_rows =
+        axis == AXIS_X ? (uint32_t)kernel_table[launch->kernel].width : args->y_rows;
+    const uint64_t extents[] = {rows->bytes, args->panel.count[axis],
+                                rows->batch_step ? args->panel.batches : 1};
+    const uint64_t strides[] = {rows->row_step,
+                                rows->batch_step ? rows->batch_step : rows->row_step};
     const uint32_t box[] = {WGMMA_STEP_BYTES, stage_rows >> (args->shared_axis == axis), 1};
-    return driver()->cuTensorMapEncodeTiled(map, DRIVER_TENSOR_MAP_UINT8, 3, rows->data, extents, strides, box,
-                                            (const uint32_t[]){1, 1, 1}, 0, DRIVER_TENSOR_MAP_SWIZZLE_128B,
+    return driver()->cuTensorMapEncodeTiled(map, DRIVER_TENSOR_MAP_UINT8, 3, rows->data, extents,
+                                            strides, box, (const uint32_t[]){1, 1, 1}, 0,
+                                            DRIVER_TENSOR_MAP_SWIZZLE_128B,
                                             DRIVER_TENSOR_MAP_L2_PROMOTION_256B, 0);
 }
 
@@ -70,20 +79,28 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
             return error;
     }
     struct driver_launch_attribute attributes[] = {
-        {DRIVER_LAUNCH_PROGRAMMATIC_SERIALIZATION, {gpu->device->driver_version >= FIRST_DRIVER_TO_CAPTURE_OVERLAP}},
+        {DRIVER_LAUNCH_PROGRAMMATIC_SERIALIZATION,
+         {gpu->device->driver_version >= FIRST_DRIVER_TO_CAPTURE_OVERLAP}},
         {DRIVER_LAUNCH_CLUSTER_DIMENSION, {launch->cluster_blocks, 1, 1}},
     };
-    const struct driver_launch configuration = {
-        {launch->grid[0], launch->grid[1], launch->grid[2]}, {launch->threads, 1, 1}, launch->shared_bytes,
-        stream, attributes, launch->cluster_blocks > 1 ? 2 : 1};
+    const struct driver_launch configuration = {{launch->grid[0], launch->grid[1], launch->grid[2]},
+                                                {launch->threads, 1, 1},
+                                                launch->shared_bytes,
+                                                stream,
+                                                attributes,
+                                                launch->cluster_blocks > 1 ? 2 : 1};
     void *arguments[] = {(void *)&launch->arguments, &maps[AXIS_X], &maps[AXIS_Y]};
-    return driver()->cuLaunchKernelEx(&configuration, gpu->functions[FAMILY_SM90][launch->kernel], arguments, NULL);
+    return driver()->cuLaunchKernelEx(&configuration, gpu->functions[FAMILY_SM90][launch->kernel],
+                                      arguments, NULL);
 }
 
 int gpu_launch(struct gpu *gpu, enum family family, const struct launch *launch, void *stream) {
     if (launch->kernel == KERNEL_CLEAR)
-        return driver()->cuMemsetD32Async(launch->arguments.clear.data, 0, launch->arguments.clear.words, stream);
-    const int error = gpu->functions[family][launch->kernel] ? DRIVER_SUCCESS : load_function(gpu, family, launch->kernel);
+        return driver()->cuMemsetD32Async(launch->arguments.clear.data, 0,
+                                          launch->arguments.clear.words, stream);
+    const int error = gpu->functions[family][launch->kernel]
+                          ? DRIVER_SUCCESS
+                          : load_function(gpu, family, launch->kernel);
     if (error)
         return error;
     if (family == FAMILY_SM90)
@@ -95,7 +112,8 @@ int gpu_launch(struct gpu *gpu, enum family family, const struct launch *launch,
         launch = &faulty;
     }
 #endif
-    return driver()->cuLaunchKernel(gpu->functions[family][launch->kernel], launch->grid[0], launch->grid[1], launch->grid[2],
-                                    launch->threads, 1, 1, launch->shared_bytes, stream,
+    return driver()->cuLaunchKernel(gpu->functions[family][launch->kernel], launch->grid[0],
+                                    launch->grid[1], launch->grid[2], launch->threads, 1, 1,
+                                    launch->shared_bytes, stream,
                                     (void *[]){(void *)&launch->arguments}, NULL);
 }

@@ -59,7 +59,8 @@ static int as_fp8(const struct operand *o) {
 
 /* The instruction takes its scales in aligned words. */
 static bool has_no_scales_but(const struct operand *o, int mode) {
-    return o->scales.mode == mode ? (uintptr_t)o->scales.data % 4 == 0 : o->scales.mode == SCALE_SCALAR;
+    return o->scales.mode == mode ? (uintptr_t)o->scales.data % 4 == 0
+                                  : o->scales.mode == SCALE_SCALAR;
 }
 
 static int as_mxfp8(const struct operand *o) {
@@ -67,11 +68,13 @@ static int as_mxfp8(const struct operand *o) {
 }
 
 static int as_mxfp4(const struct operand *o) {
-    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC32_UE8M0) ? TYPE_E2M1 : NO_TYPE;
+    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC32_UE8M0) ? TYPE_E2M1
+                                                                                : NO_TYPE;
 }
 
 static int as_nvfp4(const struct operand *o) {
-    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC16_UE4M3) ? TYPE_E2M1 : NO_TYPE;
+    return o->view.type == TYPE_E2M1 && has_no_scales_but(o, SCALE_VEC16_UE4M3) ? TYPE_E2M1
+                                                                                : NO_TYPE;
 }
 
 static int as_bf16(const struct operand *o) {
@@ -108,21 +111,18 @@ bool exact_form(const struct operand operands[2], int abilities, struct form *fo
         int needs;
         bool integers;
     } classes[] = {
-        {as_int4, HAS_INT4, true},
-        {as_int8_or_bits, HAS_INT8, true},
-        {as_mxfp4, HAS_BLOCK_SCALES, false},
-        {as_nvfp4, HAS_BLOCK_SCALES, false},
-        {as_mxfp8, HAS_BLOCK_SCALES, false},
-        {as_fp8, HAS_FP8, false},
-        {as_bf16, HAS_BF16, false},
-        {as_f16, 0, false},
+        {as_int4, HAS_INT4, true},           {as_int8_or_bits, HAS_INT8, true},
+        {as_mxfp4, HAS_BLOCK_SCALES, false}, {as_nvfp4, HAS_BLOCK_SCALES, false},
+        {as_mxfp8, HAS_BLOCK_SCALES, false}, {as_fp8, HAS_FP8, false},
+        {as_bf16, HAS_BF16, false},          {as_f16, 0, false},
         {as_tf32, HAS_BF16, false},
     };
     const struct operand *x = &operands[AXIS_X], *y = &operands[AXIS_Y];
     const bool scaled = has_byte_scales(x) || has_byte_scales(y);
     const bool integers = type_is_integer(x->view.type) && type_is_integer(y->view.type) && !scaled;
     for (size_t i = 0; i < sizeof classes / sizeof *classes; i++) {
-        if (classes[i].integers == integers && !(classes[i].needs & ~abilities) && both(classes[i].type_of, operands, form)) {
+        if (classes[i].integers == integers && !(classes[i].needs & ~abilities) &&
+            both(classes[i].type_of, operands, form)) {
             form->takes_scales = scaled && classes[i].needs == HAS_BLOCK_SCALES;
             return true;
         }
@@ -138,7 +138,8 @@ bool folded_form(const struct operand operands[2], struct form *form, struct gat
     for (int axis = 0; axis < 2; axis++) {
         if (!has_byte_scales(&operands[axis]))
             continue;
-        const struct reach values = reach_of(operands[axis].view.type), room = reach_of(types[axis]);
+        const struct reach values = reach_of(operands[axis].view.type),
+                           room = reach_of(types[axis]);
         /* E4M3's top binade lacks its last value. Subnormals would cost the sums precision. */
         const int top = room.highest - values.highest - (types[axis] == TYPE_E4M3);
         const int lowest_normal = room.lowest + room.precision - 1;
@@ -148,7 +149,8 @@ bool folded_form(const struct operand operands[2], struct form *form, struct gat
     return true;
 }
 
-enum instruction instruction_for(const struct terms *terms, const struct form *form, enum axis first, int abilities) {
+enum instruction instruction_for(const struct terms *terms, const struct form *form,
+                                 enum axis first, int abilities) {
     const int a = form->types[first], b = form->types[1 - first];
     const bool has_ue4m3 = terms->operands[AXIS_X].scales.mode == SCALE_VEC16_UE4M3 ||
                            terms->operands[AXIS_Y].scales.mode == SCALE_VEC16_UE4M3;
@@ -169,6 +171,8 @@ enum instruction instruction_for(const struct terms *terms, const struct form *f
 }
 
 int64_t longest_integer_sum(const struct operand operands[2]) {
-    const int bits = reach_of(operands[AXIS_X].view.type).highest + reach_of(operands[AXIS_Y].view.type).highest;
-    return INT32_MAX >> bits; /* NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult): 16 at most */
+    const int bits =
+        reach_of(operands[AXIS_X].view.type).highest + reach_of(operands[AXIS_Y].view.type).highest;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the types are integers */
+    return INT32_MAX >> bits;
 }

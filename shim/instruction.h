@@ -4,8 +4,8 @@
 #include "plan_terms.h"
 
 struct form {
-    int types[2];        /* TYPE_F32 stands for TF32 */
-    bool takes_scales;   /* the instruction applies byte-sized scales; else they are multiplied in */
+    int types[2];      /* TYPE_F32 stands for TF32 */
+    bool takes_scales; /* the instruction applies byte-sized scales; else they are multiplied in */
 };
 
 /* The fastest form that these abilities allow, if there is one. UE8M0 scales that are multiplied
@@ -17,7 +17,8 @@ bool folded_form(const struct operand operands[2], struct form *form, struct gat
 
 /* `first` is the axis of the operand that the instruction takes first. For 1-bit operands this is
  * the operation that is wanted if the GPU has it, and else the other. */
-enum instruction instruction_for(const struct terms *terms, const struct form *form, enum axis first, int abilities);
+enum instruction instruction_for(const struct terms *terms, const struct form *form,
+                                 enum axis first, int abilities);
 
 /* How many products an INT32 sum can take, whatever the data. */
 int64_t longest_integer_sum(const struct operand operands[2]);

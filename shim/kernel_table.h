@@ -11,7 +11,15 @@ enum kernel {
 };
 
 /* Each source file is one module. */
-enum source { SOURCE_wgmma, SOURCE_mma, SOURCE_pack, SOURCE_skinny, SOURCE_finish, SOURCE_reductions, SOURCE_COUNT };
+enum source {
+    SOURCE_wgmma,
+    SOURCE_mma,
+    SOURCE_pack,
+    SOURCE_skinny,
+    SOURCE_finish,
+    SOURCE_reductions,
+    SOURCE_COUNT
+};
 
 struct kernel_entry {
     const char *name;

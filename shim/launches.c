@@ -28,7 +28,8 @@ static void clear(struct walk *w, void *data, size_t words) {
 
 static void survey(struct walk *w) {
     const struct terms *terms = &w->plan->terms;
-    struct launch launch = {KERNEL_survey, {1, 2, 1}, REDUCTION_THREADS, .arguments.survey.ranges = w->gate.ranges};
+    struct launch launch = {
+        KERNEL_survey, {1, 2, 1}, REDUCTION_THREADS, .arguments.survey.ranges = w->gate.ranges};
     struct survey_arguments *args = &launch.arguments.survey;
     int64_t tiles = 1;
     for (int axis = 0; axis < 2; axis++) {
@@ -65,7 +66,10 @@ static struct ready_rows rows_of(const struct walk *w, int axis) {
 
 /* `stale` says which operands' scratch does not hold this panel's rows yet. */
 static void pack(struct walk *w, const bool stale[2]) {
-    struct launch launch = {KERNEL_pack, {1, 0, 1}, PACK_THREADS, .arguments.pack = {.panel = w->panel, .gate = w->gate}};
+    struct launch launch = {KERNEL_pack,
+                            {1, 0, 1},
+                            PACK_THREADS,
+                            .arguments.pack = {.panel = w->panel, .gate = w->gate}};
     struct pack_arguments *args = &launch.arguments.pack;
     int64_t bytes = 0;
     for (int axis = 0; axis < 2; axis++) {
@@ -74,7 +78,8 @@ static void pack(struct walk *w, const bool stale[2]) {
         args->operands[axis] = operand_with(w, axis, true);
         args->rows[axis] = rows_of(w, axis);
         args->types[axis] = w->pass->form.types[axis];
-        bytes = larger(bytes, round_up(w->panel.count[axis], 64) * round_up(args->rows[axis].bytes, 128) *
+        bytes = larger(bytes, round_up(w->panel.count[axis], 64) *
+                                  round_up(args->rows[axis].bytes, 128) *
                                   (args->rows[axis].batch_step ? w->panel.batches : 1));
         launch.grid[1]++;
     }
@@ -82,7 +87,8 @@ static void pack(struct walk *w, const bool stale[2]) {
     enum { THREAD_BYTES = 128 };
     const int64_t threads = divide_up(bytes, THREAD_BYTES), sms = w->plan->sm_count;
     launch.threads = smaller(round_up(divide_up(threads, sms), 32), PACK_THREADS);
-    launch.grid[0] = smaller(divide_up(threads, larger(launch.threads, 1)), PACK_BLOCKS_PER_SM * sms);
+    launch.grid[0] =
+        smaller(divide_up(threads, larger(launch.threads, 1)), PACK_BLOCKS_PER_SM * sms);
     if (launch.grid[1])
         emit(w, &launch);
 }
@@ -91,40 +97,45 @@ static void pack(struct walk *w, const bool stale[2]) {
 static void count_bits(struct walk *w, struct epilogue *epilogue) {
     const struct panel *panel = &w->panel;
     const int64_t rows = larger(panel->count[AXIS_X], panel->count[AXIS_Y]);
-    struct launch launch = {KERNEL_counts, {divide_up(rows, REDUCTION_THREADS / 32), 2, panel->batches},
-                            REDUCTION_THREADS, .arguments.counts.panel = *panel};
+    struct launch launch = {KERNEL_counts,
+                            {divide_up(rows, REDUCTION_THREADS / 32), 2, panel->batches},
+                            REDUCTION_THREADS,
+                            .arguments.counts.panel = *panel};
     for (int axis = 0; axis < 2; axis++) {
         int32_t *counts = (int32_t *)(w->scratch + w->pass->counts_offset[axis]);
         launch.arguments.counts.rows[axis] = rows_of(w, axis);
         launch.arguments.counts.counts[axis] = counts;
         /* The epilogue counts rows and batch entries from the start of the whole problem. */
         const int64_t first = (int64_t)panel->first_batch * panel->count[axis] + panel->first[axis];
-        epilogue->bit_counts[axis] = make_vector(counts - first, panel->count[axis], TYPE_I32, axis);
- }
- epilogue->sums_are_xor = w->pass->instruction == INSTRUCTION_B1_XOR;
- epilogue->scales_only = epilogue->is_plain = false;
- emit(w, &launch);
+        epilogue->bit_counts[axis] =
+            make_vector(counts - first, panel->count[axis], TYPE_I32, axis);
+    }
+    epilogue->sums_are_xor = w->pass->instruction == INSTRUCTION_B1_XOR;
+    epilogue->scales_only = epilogue->is_plain = false;
+    emit(w, &launch);
 }
 
 static struct launch skinny_launch(const struct walk *w, const struct epilogue *epilogue) {
     const struct tiling *t = &w->pass->tiling;
     const int large = t->large_axis, small = 1 - large;
-    return (struct launch){
-        KERNEL_skinny,
-        {divide_up(w->panel.count[large], t->tile[large]), divide_up(w->panel.count[small], t->tile[small]),
-         w->panel.batches * t->splits},
-        t->threads, t->shared_bytes, .arguments.skinny = {
-            .large = operand_with(w, large, true),
-            .small = rows_of(w, small),
-            .panel = w->panel,
-            .gate = w->gate,
-            .epilogue = *epilogue,
-            .large_axis = large,
-            .large_type = w->pass->form.types[large],
-            .instruction = w->pass->instruction,
-            .k_warp_shift = __builtin_ctz(t->k_warps),
-            .splits = t->splits,
-        }};
+    return (struct launch){KERNEL_skinny,
+                           {divide_up(w->panel.count[large], t->tile[large]),
+                            divide_up(w->panel.count[small], t->tile[small]),
+                            w->panel.batches * t->splits},
+                           t->threads,
+                           t->shared_bytes,
+                           .arguments.skinny = {
+                               .large = operand_with(w, large, true),
+                               .small = rows_of(w, small),
+                               .panel = w->panel,
+                               .gate = w->gate,
+                               .epilogue = *epilogue,
+                               .large_axis = large,
+                               .large_type = w->pass->form.types[large],
+                               .instruction = w->pass->instruction,
+                               .k_warp_shift = __builtin_ctz(t->k_warps),
+                               .splits = t->splits,
+                           }};
 }
 
 static struct launch tiled_launch(const struct walk *w, const struct epilogue *epilogue) {
@@ -132,7 +143,8 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
     const struct tiling *t = &w->pass->tiling;
     const bool is_wgmma = kernel_table[t->kernel].source == SOURCE_wgmma;
     struct tile_grid grid = {
-        .count = {divide_up(w->panel.count[AXIS_X], t->tile[AXIS_X]), divide_up(w->panel.count[AXIS_Y], t->tile[AXIS_Y])},
+        .count = {divide_up(w->panel.count[AXIS_X], t->tile[AXIS_X]),
+                  divide_up(w->panel.count[AXIS_Y], t->tile[AXIS_Y])},
         .splits = t->splits,
         .steps = t->steps,
     };
@@ -153,7 +165,8 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
             .gate = w->gate,
             .epilogue = *epilogue,
             .instruction = w->pass->instruction,
-            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) / type_bits(w->pass->form.types[AXIS_X]),
+            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) /
+                          type_bits(w->pass->form.types[AXIS_X]),
             .stages = t->stages,
             .y_rows = t->y_rows,
             .shared_axis = t->shared_axis,
@@ -162,11 +175,17 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
 }
 
 /* The grid of the finish and reference kernels. A small one costs little when its gate is shut. */
-static struct launch complete_launch(const struct walk *w, enum kernel kernel, const struct epilogue *e) {
+static struct launch complete_launch(const struct walk *w, enum kernel kernel,
+                                     const struct epilogue *e) {
     const int64_t blocks = (int64_t)(w->gate.ranges ? 2 : 64) * w->plan->sm_count;
     const int64_t x = smaller(divide_up(e->panel.count[AXIS_X], PATCH_X), blocks);
-    const int64_t y = e->gradient.data ? 1 : smaller(divide_up(e->panel.count[AXIS_Y], FINISH_TILE_Y), blocks / x);
-    return (struct launch){kernel, {x, y, smaller(e->panel.batches, blocks / x / y)}, FINISH_THREADS, .writes_results = true};
+    const int64_t y = e->gradient.data
+                          ? 1
+                          : smaller(divide_up(e->panel.count[AXIS_Y], FINISH_TILE_Y), blocks / x);
+    return (struct launch){kernel,
+                           {x, y, smaller(e->panel.batches, blocks / x / y)},
+                           FINISH_THREADS,
+                           .writes_results = true};
 }
 
 static void run_panel(struct walk *w, const bool stale[2]) {
@@ -174,24 +193,32 @@ static void run_panel(struct walk *w, const bool stale[2]) {
     struct epilogue epilogue = w->plan->terms.epilogue;
     epilogue.panel = w->panel;
     epilogue.unfolds = pass->tier == TIER_FP8;
-    epilogue.integer_sums = type_is_integer(pass->form.types[AXIS_X]) && kernel_table[pass->tiling.kernel].summing != SUM_SCALED;
+    epilogue.integer_sums = type_is_integer(pass->form.types[AXIS_X]) &&
+                            kernel_table[pass->tiling.kernel].summing != SUM_SCALED;
 
     pack(w, stale);
-    if (pass->counts_bits) count_bits(w, &epilogue);
+    if (pass->counts_bits)
+        count_bits(w, &epilogue);
 
     /* Multiplying by the integer 1 stores sums of any type as they are. */
     struct epilogue into_scratch = {
         .panel = {.count = {w->panel.count[AXIS_X], w->panel.count[AXIS_Y]}},
-        .d = pass->sums, .alpha = 1, .integer_math = true, .scales_only = true, .is_plain = true};
+        .d = pass->sums,
+        .alpha = 1,
+        .integer_math = true,
+        .scales_only = true,
+        .is_plain = true};
     into_scratch.d.data = pass->finishes ? w->scratch + pass->sums_offset : NULL;
     const struct epilogue *first = pass->finishes ? &into_scratch : &epilogue;
-    struct launch launch = pass->tiling.kernel == KERNEL_skinny ? skinny_launch(w, first) : tiled_launch(w, first);
+    struct launch launch =
+        pass->tiling.kernel == KERNEL_skinny ? skinny_launch(w, first) : tiled_launch(w, first);
     launch.writes_results = !pass->finishes;
     emit(w, &launch);
 
     if (pass->finishes) {
         launch = complete_launch(w, KERNEL_finish, &epilogue);
-        launch.arguments.finish = (struct finish_arguments){into_scratch.d, pass->tiling.splits, w->gate, epilogue};
+        launch.arguments.finish =
+            (struct finish_arguments){into_scratch.d, pass->tiling.splits, w->gate, epilogue};
         emit(w, &launch);
     }
 }
@@ -203,11 +230,11 @@ static void run_panels(struct walk *w) {
     for (int64_t batch = 0; batch < whole->batches; batch += pass->panel_batches) {
         for (int64_t y = 0; y < height; y += pass->panel[AXIS_Y]) {
             for (int64_t x = 0; x < width && !w->error; x += pass->panel[AXIS_X]) {
-                w->panel = (struct panel){
-                    {x, y},
-                    {smaller(pass->panel[AXIS_X], width - x), smaller(pass->panel[AXIS_Y], height - y)},
-                    batch,
-                    smaller(pass->panel_batches, whole->batches - batch)};
+                w->panel = (struct panel){{x, y},
+                                          {smaller(pass->panel[AXIS_X], width - x),
+                                           smaller(pass->panel[AXIS_Y], height - y)},
+                                          batch,
+                                          smaller(pass->panel_batches, whole->batches - batch)};
                 run_panel(w, (bool[]){y == 0 || pass->panel[AXIS_X] < width, x == 0});
             }
         }
@@ -217,8 +244,11 @@ static void run_panels(struct walk *w) {
 static void run_reference(struct walk *w) {
     const struct terms *terms = &w->plan->terms;
     struct launch launch = complete_launch(w, KERNEL_reference, &terms->epilogue);
-    launch.arguments.reference = (struct reference_arguments){
-        {terms->operands[AXIS_X], terms->operands[AXIS_Y]}, terms->counts_differences, w->gate, terms->epilogue};
+    launch.arguments.reference =
+        (struct reference_arguments){{terms->operands[AXIS_X], terms->operands[AXIS_Y]},
+                                     terms->counts_differences,
+                                     w->gate,
+                                     terms->epilogue};
     emit(w, &launch);
 }
 
@@ -246,7 +276,10 @@ int for_each_launch(const struct plan *plan, char *scratch, launch_taker *take, 
     const struct sums_arguments *gradient = &terms->operand_gradient;
     if (gradient->sums.data)
         emit(&w, &(struct launch){KERNEL_sums,
-                                  {divide_up(gradient->operand.rows, 32), smaller(gradient->batches, GRID_LIMIT), 1},
-                                  REDUCTION_THREADS, .writes_results = true, .arguments.sums = *gradient});
+                                  {divide_up(gradient->operand.rows, 32),
+                                   smaller(gradient->batches, GRID_LIMIT), 1},
+                                  REDUCTION_THREADS,
+                                  .writes_results = true,
+                                  .arguments.sums = *gradient});
     return w.error;
 }

@@ -39,8 +39,8 @@ static bool is_ready(const struct planner *p, const struct form *form, int axis)
     const struct operand *o = &p->terms->operands[axis];
     const struct view *v = &o->view;
     const int type = form->types[axis], end_bits = p->abilities & HAS_ASYNC_COPY ? 8 : 128;
-    return v->type == type && type != TYPE_F32 && (form->takes_scales || !has_byte_scales(o)) && !v->swapped &&
-           !v->indirect && v->order <= ORDER_ROW && (uintptr_t)v->data % 16 == 0 &&
+    return v->type == type && type != TYPE_F32 && (form->takes_scales || !has_byte_scales(o)) &&
+           !v->swapped && !v->indirect && v->order <= ORDER_ROW && (uintptr_t)v->data % 16 == 0 &&
            is_aligned(v->line_step, type) && is_aligned(v->batch_step, type) &&
            bytes_of(larger(v->line_step, v->batch_step), type) < (int64_t)1 << 40 &&
            (int64_t)o->k * type_bits(type) % end_bits == 0;
@@ -53,11 +53,14 @@ static bool is_gated(const struct operand *o, const struct form *form) {
 /* Why the tensor-core kernels cannot read the operand; null if they can. */
 static const char *obstacle_in(const struct operand *o, const struct form *form, int axis) {
     const struct view *v = &o->view;
-    if (v->order == ORDER_COL4_4R2_8C && (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4))
+    if (v->order == ORDER_COL4_4R2_8C &&
+        (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4))
         return "a COL4_4R2_8C matrix is not known to be aligned to 4 bytes";
     if (is_gated(o, form) && (uintptr_t)o->scales.data % 16)
         return "UE8M0 scales are not aligned to 16 bytes";
-    return bytes_of(o->k, form->types[axis]) > LONGEST_ROW_BYTES ? "a row of an operand is over 1 GiB" : NULL;
+    return bytes_of(o->k, form->types[axis]) > LONGEST_ROW_BYTES
+               ? "a row of an operand is over 1 GiB"
+               : NULL;
 }
 
 static enum summing summing_of(const struct planner *p, const struct pass *pass) {
@@ -66,7 +69,8 @@ static enum summing summing_of(const struct planner *p, const struct pass *pass)
         return SUM_BLOCK_SCALED;
     if (has_fp32_scales(&operands[AXIS_X]) || has_fp32_scales(&operands[AXIS_Y]))
         return SUM_SCALED;
-    const bool is_short = pass->instruction >= INSTRUCTION_E4M3_E4M3 && p->abilities & HAS_SHORT_FP8_SUMS;
+    const bool is_short =
+        pass->instruction >= INSTRUCTION_E4M3_E4M3 && p->abilities & HAS_SHORT_FP8_SUMS;
     return is_short && !p->problem->fast_accumulation ? SUM_PROMOTED : SUM_DIRECT;
 }
 
@@ -86,7 +90,8 @@ static int epilogue_stages(const struct planner *p, const struct pass *pass) {
     const struct epilogue *e = &p->terms->epilogue;
     if (p->terms->needs_finish)
         return 0;
-    int stages = 2 * pass->counts_bits + 4 * !!e->c.data + !!e->bias.data + 3 * (e->activation == ACTIVATION_GELU);
+    int stages = 2 * pass->counts_bits + 4 * !!e->c.data + !!e->bias.data +
+                 3 * (e->activation == ACTIVATION_GELU);
     for (int i = 0; i < FACTOR_COUNT; i++)
         stages += e->factors[i].data && e->factors[i].axis != AXIS_NONE;
     return stages + (e->d.bits == 8) + (e->d.line_step * e->d.bits % 128 != 0);
@@ -125,10 +130,14 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
         bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, pass);
         pass->rows_offset[axis] = take_scratch(pass, bytes[axis]);
         if (pass->counts_bits)
-            pass->counts_offset[axis] = take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
+            pass->counts_offset[axis] =
+                take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
         work.count[axis] = pass->panel[axis];
     }
-    pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8), .tile_step = 32, .type = TYPE_I32, .bits = 32};
+    pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8),
+                               .tile_step = 32,
+                               .type = TYPE_I32,
+                               .bits = 32};
     pass->sums.batch_step = pass->sums.line_step * pass->panel[AXIS_Y];
     const int64_t split_bytes = 4 * pass->sums.batch_step * pass->panel_batches;
     const int64_t spare = (int64_t)p->limits.scratch_bytes - (int64_t)pass->scratch_bytes;
@@ -140,7 +149,8 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
     pass->finishes = p->terms->needs_finish || pass->tiling.splits > 1;
     if (pass->finishes) {
         pass->sums_offset = take_scratch(pass, split_bytes * pass->tiling.splits);
-        bytes[large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])] += split_bytes * pass->tiling.splits;
+        bytes[large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])] +=
+            split_bytes * pass->tiling.splits;
     }
     return true;
 }
@@ -159,8 +169,9 @@ static bool shrink(const struct planner *p, struct pass *pass, const int64_t byt
         pass->panel_batches = divide_up(pass->panel_batches, 2);
         return true;
     }
-    const enum axis first = bytes[AXIS_X] == bytes[AXIS_Y] ? large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])
-                                                           : large_axis_of(bytes[AXIS_X], bytes[AXIS_Y]);
+    const enum axis first = bytes[AXIS_X] == bytes[AXIS_Y]
+                                ? large_axis_of(pass->panel[AXIS_X], pass->panel[AXIS_Y])
+                                : large_axis_of(bytes[AXIS_X], bytes[AXIS_Y]);
     for (int i = 0; i < 2; i++) {
         const int axis = (int)first ^ i;
         int64_t *count = &pass->panel[axis];
@@ -178,11 +189,15 @@ static bool suits_skinny(const struct planner *p, enum axis large_axis, struct f
     const struct operand *operands = p->terms->operands;
     const struct operand *large = &operands[large_axis], *small = &operands[1 - large_axis];
     const int bits = type_bits(large->view.type);
-    const unsigned limit = !is_ready(p, form, large_axis) ? SKINNY_LIMIT : p->abilities & HAS_WGMMA ? 0 : SKINNY_TILE;
+    const unsigned limit = !is_ready(p, form, large_axis) ? SKINNY_LIMIT
+                           : p->abilities & HAS_WGMMA     ? 0
+                                                          : SKINNY_TILE;
     struct form own;
-    if (small->rows > limit || !(p->abilities & HAS_INT8) || !exact_form(operands, p->abilities & (HAS_INT8 | HAS_BF16), &own) ||
-        own.types[large_axis] == TYPE_F32 || bits < 4 || (bits == 4 && large->view.swapped) || is_shuffled(&large->view) ||
-        has_fp32_scales(large) || has_fp32_scales(small) || obstacle_in(large, &own, large_axis) || obstacle_in(small, &own, 1 - large_axis))
+    if (small->rows > limit || !(p->abilities & HAS_INT8) ||
+        !exact_form(operands, p->abilities & (HAS_INT8 | HAS_BF16), &own) ||
+        own.types[large_axis] == TYPE_F32 || bits < 4 || (bits == 4 && large->view.swapped) ||
+        is_shuffled(&large->view) || has_fp32_scales(large) || has_fp32_scales(small) ||
+        obstacle_in(large, &own, large_axis) || obstacle_in(small, &own, 1 - large_axis))
         return false;
     *form = own;
     return true;
@@ -191,19 +206,21 @@ static bool suits_skinny(const struct planner *p, enum axis large_axis, struct f
 /* `pass` has its tier and form. `large_axis` is AXIS_NONE but for the skinny kernel. */
 static enum outcome plan_pass(const struct planner *p, enum axis large_axis, struct pass *pass) {
     const struct operand *operands = p->terms->operands;
-    pass->instruction = instruction_for(p->terms, &pass->form, large_axis == AXIS_NONE ? AXIS_Y : large_axis, p->abilities);
+    pass->instruction = instruction_for(
+        p->terms, &pass->form, large_axis == AXIS_NONE ? AXIS_Y : large_axis, p->abilities);
     pass->counts_bits = p->terms->counts_differences != (pass->instruction == INSTRUCTION_B1_XOR);
-    struct workload work = { .source = main_loop_of(p->device->family),
+    struct workload work = {
+        .source = main_loop_of(p->device->family),
         .summing = summing_of(p, pass),
         .large_axis = large_axis,
         .k_bytes = bytes_of(operands[AXIS_X].k, pass->form.types[AXIS_X]),
         .output_bytes = p->terms->needs_finish ? 4 : type_bits(p->problem->d.type) / 8,
         .epilogue_stages = epilogue_stages(p, pass),
-.least_splits = least_splits(p, pass),
+        .least_splits = least_splits(p, pass),
         .sm_count = p->sm_count,
         .family = traits_of(p->device->family),
     };
-    
+
     for (int axis = 0; axis < 2; axis++) {
         pass->packed[axis] = !is_ready(p, &pass->form, axis);
         pass->panel[axis] = operands[axis].rows;
@@ -214,7 +231,6 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
         work.source = SOURCE_skinny;
         work.k_bytes = bytes_of(large->k, large->view.type);
         pass->packed[large_axis] = false;
-        
     }
 
     pass->panel_batches = smaller(p->problem->batch, MOST_GRID_ENTRIES);
@@ -230,14 +246,16 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
 }
 
 static void add_reference(struct plan *plan) {
-    plan->passes[plan->pass_count++] = (struct pass){.tier = TIER_REFERENCE, .tiling = {.kernel = KERNEL_reference}};
+    plan->passes[plan->pass_count++] =
+        (struct pass){.tier = TIER_REFERENCE, .tiling = {.kernel = KERNEL_reference}};
 }
 
 /* The FP8 tier doubles the main loop's rate, for the price of launches that may do nothing. */
 static bool is_worth_folding(const struct planner *p) {
     const struct problem *problem = p->problem;
     return p->abilities & HAS_FP8 &&
-           (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch > 8e9;
+           (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch >
+               8e9;
 }
 
 static enum outcome plan_tensor_passes(struct planner *p, struct pass general, struct plan *plan) {
@@ -245,7 +263,8 @@ static enum outcome plan_tensor_passes(struct planner *p, struct pass general, s
     enum axis large_axis = large_axis_of(operands[AXIS_X].rows, operands[AXIS_Y].rows);
     if (!suits_skinny(p, large_axis, &general.form))
         large_axis = AXIS_NONE;
-    const bool gated = is_gated(&operands[AXIS_X], &general.form) || is_gated(&operands[AXIS_Y], &general.form);
+    const bool gated =
+        is_gated(&operands[AXIS_X], &general.form) || is_gated(&operands[AXIS_Y], &general.form);
     p->reserved = gated ? SCRATCH_ALIGNMENT : 0;
 
     struct pass folded = {.tier = TIER_FP8};
@@ -258,7 +277,8 @@ static enum outcome plan_tensor_passes(struct planner *p, struct pass general, s
     const enum outcome outcome = plan_pass(p, large_axis, &general);
     plan->passes[plan->pass_count++] = general;
     for (int i = 0; i < plan->pass_count; i++)
-        plan->scratch_bytes = larger((int64_t)plan->scratch_bytes, (int64_t)plan->passes[i].scratch_bytes);
+        plan->scratch_bytes =
+            larger((int64_t)plan->scratch_bytes, (int64_t)plan->passes[i].scratch_bytes);
     if (gated)
         add_reference(plan);
     return outcome;
@@ -284,7 +304,9 @@ bool plan_problem(const struct problem *problem, const struct device *device,
         return limits.rank == 0;
 
     const struct operand *operands = plan->terms.operands;
-    struct planner planner = {problem, device, &plan->terms, limits, plan->sm_count, traits_of(device->family).abilities, 0};
+    struct planner planner = {problem, device,         &plan->terms,
+                              limits,  plan->sm_count, traits_of(device->family).abilities,
+                              0};
     struct pass general = {.tier = TIER_BF16};
     if (limits.reference_only || operands[AXIS_X].k == 0 || wants_plain_arithmetic(problem)) {
         plan->why_slow = NULL;

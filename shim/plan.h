@@ -1,4 +1,5 @@
-/* How a problem will run. Planning is a pure function: it reads through no pointer and needs no GPU. */
+/* How a problem will run. Planning is a pure function: it reads through no pointer and needs no
+ * GPU. */
 #pragma once
 
 #include "device.h"
@@ -39,9 +40,11 @@ struct plan {
 struct plan_limits {
     size_t scratch_bytes;
     bool reference_only;
-    int rank; /* for benchmarks: the tiling that the cost model puts in this place, 0 being its best */
+    int rank; /* for benchmarks: the tiling that the cost model puts in this place, 0 being its best
+               */
 };
 
-/* Every checked problem has a plan of rank 0, within any limit. False if `rank` is past the last. */
+/* Every checked problem has a plan of rank 0, within any limit. False if `rank` is past the last.
+ */
 bool plan_problem(const struct problem *problem, const struct device *device,
                   struct plan_limits limits, struct plan *plan);

@@ -15,7 +15,7 @@ static struct view view_of(const struct problem *p, const struct matrix *x, bool
         .tile_step = plain ? 32 : x->ld,
         .batch_step = p->batch > 1 ? x->stride : 0,
         .type = x->type,
- .bits = type_bits(x->type),
+        .bits = type_bits(x->type),
         .order = x->order,
         .swapped = u_is_row != (x->order == ORDER_COL),
         .indirect = x->batch_mode == BATCH_POINTER_ARRAY,
@@ -69,7 +69,8 @@ static uint32_t scalar_bits(const struct problem *p, double value) {
     return p->scalar_type == TYPE_I32 ? (uint32_t)(int32_t)value : bits;
 }
 
-static struct vector device_scalar(const struct problem *p, const struct scalar *s, enum axis m_axis) {
+static struct vector device_scalar(const struct problem *p, const struct scalar *s,
+                                   enum axis m_axis) {
     const enum axis axis = p->pointer_mode == POINTER_DEVICE ? AXIS_NONE : m_axis;
     return make_vector(s->device, s->batch_stride, p->scalar_type, axis);
 }
@@ -83,15 +84,16 @@ static enum activation activation_of(int epilogue) {
 }
 
 static bool has_ragged_tiles(const struct view *v) {
-    return v->order > ORDER_ROW && (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 16);
+    return v->order > ORDER_ROW &&
+           (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 16);
 }
 
 static bool is_rare(const struct problem *p) {
     const struct view c = view_of(p, &p->c, true), d = view_of(p, &p->d, true);
-    const bool rare_c =
-        is_shuffled(&c) || c.bits < 8 || c.swapped != d.swapped || blocks_of(p->c.scale, &c, 1, 1).data;
-    return has_aux(p) || p->d_out_scale.data || d.bits < 8 || is_shuffled(&d) || has_ragged_tiles(&d) ||
-           (may_read_c(p) && rare_c);
+    const bool rare_c = is_shuffled(&c) || c.bits < 8 || c.swapped != d.swapped ||
+                        blocks_of(p->c.scale, &c, 1, 1).data;
+    return has_aux(p) || p->d_out_scale.data || d.bits < 8 || is_shuffled(&d) ||
+           has_ragged_tiles(&d) || (may_read_c(p) && rare_c);
 }
 
 static bool is_vector(const struct vector *v) {
@@ -102,11 +104,13 @@ static bool is_plain(const struct epilogue *e) {
     const struct view *d = &e->d;
     const bool is_copy = e->integer_math && e->alpha == 1 && !e->factors[FACTOR_ALPHA].data;
     const int64_t steps = (d->line_step | d->tile_step | d->batch_step) * d->bits / 8;
-    return e->scales_only && (d->type == TYPE_I32 ? is_copy : d->bits >= 16) && !d->indirect && ((uintptr_t)d->data | steps) % 16 == 0;
+    return e->scales_only && (d->type == TYPE_I32 ? is_copy : d->bits >= 16) && !d->indirect &&
+           ((uintptr_t)d->data | steps) % 16 == 0;
 }
 
 /* `ignores_product`: alpha is known to be 0, or k is, and A's and B's scales may not exist. */
-static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis, bool ignores_product) {
+static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis,
+                                   bool ignores_product) {
     const enum axis n_axis = m_axis == AXIS_X ? AXIS_Y : AXIS_X;
     const struct vector bias = make_vector(p->bias.data, p->bias.stride, p->bias.type, m_axis);
     struct epilogue e = {
@@ -147,11 +151,11 @@ static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis, bo
         e.d_blocks = blocks_of(p->d_out_scale, &e.d, p->n, p->m);
 
     e.scales_only = !is_rare(p) && !e.c.data && !e.bias.data && !e.d_scale.data && !e.amax &&
-                    e.activation == ACTIVATION_NONE ;
+                    e.activation == ACTIVATION_NONE;
     for (int i = 0; i < FACTOR_COUNT; i++)
         e.scales_only &= !is_vector(&e.factors[i]);
- e.is_plain = is_plain(&e);
- 
+    e.is_plain = is_plain(&e);
+
     return e;
 }
 

@@ -1,4 +1,5 @@
-/* A problem in the kernels' terms: axes x and y in place of A and B, and views in place of orders. */
+/* A problem in the kernels' terms: axes x and y in place of A and B, and views in place of orders.
+ */
 #pragma once
 
 #include "../kernels/arguments.h"
@@ -6,9 +7,9 @@
 
 struct terms {
     struct operand operands[2];
-    struct epilogue epilogue; /* its panel is the whole problem */
-    bool counts_differences;  /* 1-bit XOR */
-    bool needs_finish;        /* the epilogue has parts that the main loops lack */
+    struct epilogue epilogue;               /* its panel is the whole problem */
+    bool counts_differences;                /* 1-bit XOR */
+    bool needs_finish;                      /* the epilogue has parts that the main loops lack */
     struct sums_arguments operand_gradient; /* of BGRADA and BGRADB; else its sums have no data */
 };
 

@@ -2,10 +2,14 @@
 
 #include "rounding.h"
 
-/* Times are in SM cycles, and rates in bytes a cycle. */
-static const double SM_LOAD_RATE = 60, L2_LOAD_RATE = 5000, MEMORY_RATE = 1650;
-static const double SM_STORE_RATE = 40, L2_STORE_RATE = 1800;
-static const double FINISH_CYCLES = 3500, PAIR_CYCLES = 600;
+#include <string.h>
+
+/* Times are in SM cycles, and rates in bytes a cycle. They were fitted on sm_90. */
+static const double LEAST_STEP_CYCLES = 250, LOAD_CYCLES = 90, SM_LOAD_RATE = 85,
+                    L2_LOAD_RATE = 9200;
+static const double SM_STORE_RATE = 40, L2_STORE_RATE = 1800, MEMORY_RATE = 1900;
+static const double PATCH_CYCLES = 170, EPILOGUE_STAGE_CYCLES = 120;
+static const double FINISH_CYCLES = 8000, SPLIT_CYCLES = 100, PAIR_CYCLES = 100;
 
 enum { MOST_CANDIDATES = 96, MOST_OPTIONAL_SPLITS = 32 };
 
@@ -28,45 +32,59 @@ static double transfer_cycles(double bytes, double busy, double sm_rate, double 
     return slower(bytes / sm_rate, bytes * busy / total_rate);
 }
 
-static double estimate(const struct workload *w, const struct tiling *t) {
+/* Two things that go on at once still hinder each other a little. */
+static double overlapped(double a, double b) {
+    return 0.95 * slower(a, b) + 0.05 * (a + b);
+}
+
+static double step_cycles(const struct tiling *t, double busy) {
     const struct kernel_entry *kernel = &kernel_table[t->kernel];
-    const int blocks = t->shared_axis == AXIS_NONE ? 1 : 2;
-    const int64_t pieces = tile_count(w, t) * t->splits, slots = w->sm_count / blocks;
-    const double waves = (double)divide_up(pieces, slots);
-    const double busy = (double)pieces * blocks / waves;
     const double height = kernel->height << t->cooperative, width = kernel->width;
+    if (kernel->source == SOURCE_mma)
+        return height * width / 48 + (height + width) / 2 + 40;
 
-    double math = 0, load_bytes = 0;
-    if (kernel->source == SOURCE_wgmma) {
-        /* A narrow instruction waits on shared memory. */
-        math = height / 16 * slower(width / 2, 20 + width / 4);
-        if (kernel->summing != SUM_DIRECT && !t->cooperative)
-            math += height / 64 * (100 + width);
-        load_bytes = WGMMA_STEP_BYTES * (t->y_rows / (t->shared_axis == AXIS_Y ? 2.0 : 1) +
-                                         width / (t->shared_axis == AXIS_X ? 2 : 1));
-    } else {
-        math = height * width / 48 + (height + width) / 2 + 40;
-        load_bytes = MMA_STEP_BYTES * (height + width);
-    }
-    const double loop =
-        t->steps * slower(math, transfer_cycles(load_bytes, busy, SM_LOAD_RATE, L2_LOAD_RATE));
+    /* A narrow instruction waits on shared memory. */
+    double math = slower(height / 16 * slower(width / 2, 20 + width / 4), LEAST_STEP_CYCLES);
+    if (kernel->summing != SUM_DIRECT)
+        math += t->cooperative ? 80 : height / 64 * (60 + width);
+    const double rows = t->y_rows / (t->shared_axis == AXIS_Y ? 2.0 : 1) +
+                        width / (t->shared_axis == AXIS_X ? 2 : 1);
+    return overlapped(math, LOAD_CYCLES + transfer_cycles(rows * WGMMA_STEP_BYTES, busy,
+                                                          SM_LOAD_RATE, L2_LOAD_RATE));
+}
 
-    const bool in_turns = kernel->source == SOURCE_wgmma && !t->cooperative;
-    const double stored = (double)smaller((int64_t)height, w->count[AXIS_Y]) * width;
-    const double patches = height * width / (PATCH_X * PATCH_Y) / (in_turns ? 4 : 8);
-    const double epilogue = slower(patches * (170 + (t->splits == 1 ? 120 * w->epilogue_stages : 0)),
-                                   transfer_cycles(stored * (t->splits > 1 ? 4 : w->output_bytes),
-                                                   busy, SM_STORE_RATE, L2_STORE_RATE));
+static double epilogue_cycles(const struct workload *w, const struct tiling *t, int warps,
+                              double busy) {
+    const struct kernel_entry *kernel = &kernel_table[t->kernel];
+    const int64_t height = kernel->height << t->cooperative;
+    const double patches = (double)(height * kernel->width) / (PATCH_X * PATCH_Y * warps);
+    const int stages = t->splits > 1 ? 0 : w->epilogue_stages,
+              bytes = t->splits > 1 ? 4 : w->output_bytes;
+    const double stored = (double)(smaller(height, w->count[AXIS_Y]) * kernel->width * bytes);
+    return slower(patches * (PATCH_CYCLES + EPILOGUE_STAGE_CYCLES * stages),
+                  transfer_cycles(stored, busy, SM_STORE_RATE, L2_STORE_RATE));
+}
 
-    double cycles = in_turns ? loop + (waves - 1) * slower(loop, (loop + epilogue) / 2) + epilogue
-                             : waves * (loop + epilogue);
-    const double elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * (double)w->batches;
-    const double inputs = (double)(w->count[AXIS_X] + w->count[AXIS_Y]) * (double)w->k_bytes;
-    const double memory = (inputs * (double)w->batches + elements * w->output_bytes) / MEMORY_RATE;
-    cycles = slower(cycles, memory) + 0.1 * (cycles + memory - slower(cycles, memory));
-    if (t->splits > 1)
-        cycles += FINISH_CYCLES + t->splits * (100 + 4 * elements / L2_STORE_RATE);
-    return cycles + (blocks > 1 ? PAIR_CYCLES : 0);
+static double estimate(const struct workload *w, const struct tiling *t) {
+    const int blocks = t->shared_axis == AXIS_NONE ? 1 : 2;
+    const int64_t pieces = tile_count(w, t) * t->splits;
+    const double waves = (double)divide_up(pieces, w->sm_count / blocks),
+                 busy = (double)pieces * blocks / waves;
+    const bool in_turns = kernel_table[t->kernel].source == SOURCE_wgmma && !t->cooperative;
+    const double loop = t->steps * step_cycles(t, busy),
+                 epilogue = epilogue_cycles(w, t, in_turns ? 4 : 8, busy);
+    const double later_wave = in_turns
+                                  ? slower(overlapped(loop, 0.5 * epilogue), (loop + epilogue) / 2)
+                                  : loop + epilogue;
+
+    const double batches = (double)w->batches,
+                 elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * batches;
+    const double inputs =
+        (double)(w->count[AXIS_X] + w->count[AXIS_Y]) * (double)w->k_bytes * batches;
+    const double memory = (inputs + elements * w->output_bytes) / MEMORY_RATE;
+    const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / L2_STORE_RATE);
+    return overlapped(loop + epilogue + (waves - 1) * later_wave, memory) +
+           (t->splits > 1 ? finish : 0) + (blocks - 1) * PAIR_CYCLES;
 }
 
 /* Adds the tiling with as few splits as it may have, and with enough to fill the GPU. */
@@ -74,8 +92,8 @@ static void add_splits(const struct workload *w, struct tiling t, int step_bytes
                        struct candidates *list) {
     const int64_t steps = divide_up(w->k_bytes, step_bytes);
     const int64_t slots = w->sm_count / (t.shared_axis == AXIS_NONE ? 1 : 2);
-    const int64_t filling =
-        smaller(smaller(slots / tile_count(w, &t), steps / 4), smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
+    const int64_t filling = smaller(smaller(slots / tile_count(w, &t), steps / 4),
+                                    smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
     const int64_t choices[] = {w->least_splits, filling};
     for (int i = 0; i < (filling > w->least_splits ? 2 : 1); i++) {
         t.steps = (int)divide_up(steps, choices[i]);
@@ -87,7 +105,8 @@ static void add_splits(const struct workload *w, struct tiling t, int step_bytes
 
 static void add_wgmma(const struct workload *w, enum kernel kernel, bool cooperative,
                       enum axis shared_axis, struct candidates *list) {
-    const int height = kernel_table[kernel].height << cooperative, width = kernel_table[kernel].width;
+    const int height = kernel_table[kernel].height << cooperative,
+              width = kernel_table[kernel].width;
     struct tiling t = {
         .kernel = kernel,
         .tile = {width << (shared_axis == AXIS_Y), height << (shared_axis == AXIS_X)},
@@ -99,21 +118,25 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     if (shared_axis != AXIS_NONE &&
         (w->sm_count < 2 || w->count[1 - shared_axis] <= t.tile[1 - shared_axis] / 2))
         return;
-    /* The instruction still reads 64 rows: what follows the real ones gives sums that nobody stores. */
+    /* The instruction still reads 64 rows: what follows the real ones gives sums that nobody
+     * stores. */
     if (height == 64)
         t.y_rows = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
     const int stage_bytes = (t.y_rows + width) * WGMMA_STEP_BYTES;
-    t.stages = (int)smaller((w->family.shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
+    t.stages = (int)smaller((w->family.shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes,
+                            WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
     add_splits(w, t, WGMMA_STEP_BYTES, list);
 }
 
 static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
     const struct kernel_entry *entry = &kernel_table[kernel];
-    if (entry->source != w->source || entry->summing != w->summing || entry->needs & ~w->family.abilities)
+    if (entry->source != w->source || entry->summing != w->summing ||
+        entry->needs & ~w->family.abilities)
         return;
     if (entry->source == SOURCE_mma) {
-        const int ring_bytes = mma_stages(w->family.abilities) * mma_stage_bytes(entry->height + entry->width, entry->summing);
+        const int ring_bytes = mma_stages(w->family.abilities) *
+                               mma_stage_bytes(entry->height + entry->width, entry->summing);
         const struct tiling t = {
             .kernel = kernel,
             .tile = {entry->width, entry->height},
@@ -131,7 +154,11 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
 
 /* One block an SM: its warps go first to rows, and those left over share k. */
 static struct tiling skinny_tiling(const struct workload *w) {
-    enum { LEAST_STEPS_A_WARP = 4, SLAB_BYTES = 2 * SKINNY_TILE * SKINNY_STEP_BYTES, STAGING_BYTES = 8 * STAGING_WORDS };
+    enum {
+        LEAST_STEPS_A_WARP = 4,
+        SLAB_BYTES = 2 * SKINNY_TILE * SKINNY_STEP_BYTES,
+        STAGING_BYTES = 8 * STAGING_WORDS
+    };
     const enum axis large = w->large_axis;
     const int64_t most_warps = smaller(SKINNY_WARPS, w->family.shared_bytes / STAGING_BYTES);
     const int64_t groups = divide_up(w->count[large], SKINNY_TILE);
@@ -139,18 +166,26 @@ static struct tiling skinny_tiling(const struct workload *w) {
     const int64_t steps = divide_up(w->k_bytes, SKINNY_STEP_BYTES);
     const int64_t waves = divide_up(all_groups, w->sm_count * most_warps);
     const int row_warps = (int)smaller(divide_up(all_groups, waves * w->sm_count), groups);
-    struct tiling t = {.kernel = KERNEL_skinny, .tile = {SKINNY_TILE, SKINNY_TILE}, .shared_axis = AXIS_NONE, .large_axis = large, .k_warps = 1};
-    while (t.k_warps < steps && 2 * t.k_warps * row_warps <= most_warps && 2 * t.k_warps * w->growth * SLAB_BYTES <= w->family.shared_bytes)
+    struct tiling t = {.kernel = KERNEL_skinny,
+                       .tile = {SKINNY_TILE, SKINNY_TILE},
+                       .shared_axis = AXIS_NONE,
+                       .large_axis = large,
+                       .k_warps = 1};
+    while (t.k_warps < steps && 2 * t.k_warps * row_warps <= most_warps &&
+           2 * t.k_warps * w->growth * SLAB_BYTES <= w->family.shared_bytes)
         t.k_warps *= 2;
     t.tile[large] *= row_warps;
     t.threads = 32 * row_warps * t.k_warps;
-    t.shared_bytes = t.k_warps * (int)larger((int64_t)w->growth * SLAB_BYTES, (int64_t)row_warps * STAGING_BYTES);
-    const int64_t filling = smaller(w->sm_count / tile_count(w, &t), steps / t.k_warps / LEAST_STEPS_A_WARP);
-    t.splits = (int)larger(w->least_splits, smaller(filling, smaller(w->most_splits, MOST_OPTIONAL_SPLITS)));
+    t.shared_bytes = t.k_warps * (int)larger((int64_t)w->growth * SLAB_BYTES,
+                                             (int64_t)row_warps * STAGING_BYTES);
+    const int64_t filling =
+        smaller(w->sm_count / tile_count(w, &t), steps / t.k_warps / LEAST_STEPS_A_WARP);
+    t.splits = (int)larger(w->least_splits,
+                           smaller(filling, smaller(w->most_splits, MOST_OPTIONAL_SPLITS)));
     return t;
 }
 
-bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
+static bool rank_tilings(const struct workload *w, int rank, struct tiling *tiling) {
     struct candidates list;
     list.count = 0;
     if (w->source == SOURCE_skinny)
@@ -167,5 +202,24 @@ bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
         *tiling = list.all[best];
         list.all[best] = list.all[--list.count];
     }
+    return true;
+}
+
+/* Ranking takes as long as a launch, and programs repeat their shapes. */
+bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
+    static _Thread_local struct remembered {
+        struct workload work;
+        struct tiling best;
+    } recent[13];
+    if (rank > 0)
+        return rank_tilings(w, rank, tiling);
+    const uint64_t mixed = 1021 * (uint64_t)w->count[AXIS_X] + 31 * w->count[AXIS_Y] + w->k_bytes;
+    struct remembered *slot = &recent[mixed % (sizeof recent / sizeof *recent)];
+    if (memcmp(&slot->work, w, sizeof *w) != 0) {
+        if (!rank_tilings(w, 0, &slot->best))
+            return false;
+        slot->work = *w;
+    }
+    *tiling = slot->best;
     return true;
 }

@@ -8,12 +8,12 @@ struct workload {
     enum source source; /* wgmma, mma or skinny */
     enum summing summing;
     enum axis large_axis; /* for the skinny kernel, */
- int growth; /* with the bytes that each of its bytes becomes */
+    int growth;           /* with the bytes that each of its bytes becomes */
     int64_t count[2], batches;
     int64_t k_bytes;  /* in a ready row; for the skinny kernel, in a row of the large operand */
     int output_bytes; /* of each element that the main loop stores */
     int epilogue_stages;
- int64_t least_splits, most_splits;
+    int64_t least_splits, most_splits;
     int sm_count;
     struct family_traits family;
 };
@@ -35,5 +35,6 @@ struct tiling {
     int k_warps;
 };
 
-/* The best tiling if `rank` is 0, the next best if it is 1, and so on. False if there are no more. */
+/* The best tiling if `rank` is 0, the next best if it is 1, and so on. False if there are no more.
+ */
 bool choose_tiling(const struct workload *work, int rank, struct tiling *tiling);

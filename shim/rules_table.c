@@ -68,12 +68,15 @@ static bool has_gelu_into_int8(const struct problem *p) {
 static bool may_drop_end_of_k(const struct problem *p) {
     enum { LARGEST_TILE = 256, MOST_BLOCKS = 400, MOST_SPLITS = 160, SHORTEST_SPLIT = 512 };
     const int64_t stage = has_fp8_inputs(p) ? 128 : is_16_bit(p->a.type) ? 64 : 0;
-    if (!stage || p->compute == COMPUTE_16F || p->k < 2 * (int64_t)SHORTEST_SPLIT || p->k > INT32_MAX || p->m <= 0 || p->n <= 0)
+    if (!stage || p->compute == COMPUTE_16F || p->k < 2 * (int64_t)SHORTEST_SPLIT ||
+        p->k > INT32_MAX || p->m <= 0 || p->n <= 0)
         return false;
-    const uint32_t k = p->k, longest = k / SHORTEST_SPLIT < MOST_SPLITS ? k / SHORTEST_SPLIT : MOST_SPLITS;
+    const uint32_t k = p->k,
+                   longest = k / SHORTEST_SPLIT < MOST_SPLITS ? k / SHORTEST_SPLIT : MOST_SPLITS;
     /* What is dropped is k % stage, or that and whole stages, and is less than s. */
     for (uint32_t dropped = k % stage ? k % stage : stage; dropped < longest; dropped += stage) {
-        const int64_t filling = MOST_BLOCKS / ((p->m - 1) / LARGEST_TILE + 1) / ((p->n - 1) / LARGEST_TILE + 1);
+        const int64_t filling =
+            MOST_BLOCKS / ((p->m - 1) / LARGEST_TILE + 1) / ((p->n - 1) / LARGEST_TILE + 1);
         for (uint32_t splits = dropped + 1; splits <= longest && splits <= filling; splits++)
             if ((k - dropped) / (uint32_t)stage % splits == 0)
                 return true;

@@ -28,7 +28,9 @@ struct job {
 static void note_driver_error(struct job *job, int error) {
     const int version = job->device.driver_version;
     if (is_image_error(error))
-        NOTE(job, "no kernels in this build load on sm_%d with a CUDA %d.%d driver (%s); build with a toolkit that suits both",
+        NOTE(job,
+             "no kernels in this build load on sm_%d with a CUDA %d.%d driver (%s); build with a "
+             "toolkit that suits both",
              job->device.capability, version / 1000, version % 1000 / 10, driver_error_name(error));
     else
         NOTE(job, "the driver gave %s", driver_error_name(error));
@@ -36,7 +38,7 @@ static void note_driver_error(struct job *job, int error) {
 
 /* Settles on the family. If this succeeds for a job that is no query, gpu_leave() must follow. */
 static bool begin(struct job *job) {
-    *job->report = (struct run_report){FAMILY_NONE};
+    *job->report = (struct run_report){.family = FAMILY_NONE};
     const struct device *device = gpu_device(job->problem->stream);
     if (!device) {
         NOTE(job, "there is no CUDA driver or GPU");
@@ -63,9 +65,12 @@ static int take_launch(const struct launch *launch, void *context) {
     struct job *job = context;
     char *names = job->report->kernels;
     if (launch->kernel != KERNEL_CLEAR && !(job->named >> launch->kernel & 1))
-        text_append(names, sizeof job->report->kernels, "%s%s", *names ? "+" : "", kernel_table[launch->kernel].name);
+        text_append(names, sizeof job->report->kernels, "%s%s", *names ? "+" : "",
+                    kernel_table[launch->kernel].name);
     job->named |= 1U << launch->kernel;
-    const int error = job->is_query ? 0 : gpu_launch(job->visit.gpu, job->device.family, launch, job->problem->stream);
+    const int error = job->is_query ? 0
+                                    : gpu_launch(job->visit.gpu, job->device.family, launch,
+                                                 job->problem->stream);
     job->wrote_results |= !error && launch->writes_results;
     return error;
 }
@@ -74,7 +79,9 @@ bool run_query(const struct problem *problem, size_t *workspace_bytes, struct ru
     struct job job = {problem, report, .is_query = true};
     if (!begin(&job))
         return false;
- struct plan plan; plan_problem(problem, &job.device, (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
+    struct plan plan;
+    plan_problem(problem, &job.device,
+                 (struct plan_limits){.scratch_bytes = settings()->scratch_bytes}, &plan);
     *workspace_bytes = plan.scratch_bytes <= problem->workspace_bytes ? plan.scratch_bytes : 0;
     for_each_launch(&plan, NULL, take_launch, &job);
     return true;
@@ -88,9 +95,12 @@ static void plan_soundly(struct job *job, struct plan_limits limits, struct plan
         const char *doubt = self_test(job->visit.gpu, &job->device, job->problem, plan);
         if (!doubt)
             return;
-        if (!*job->report->note) NOTE(job, "%s's %s %s; ", family_name(job->device.family), kernel_table[plan->passes[0].tiling.kernel].name, doubt);
+        if (!*job->report->note)
+            NOTE(job, "%s's %s %s; ", family_name(job->device.family),
+                 kernel_table[plan->passes[0].tiling.kernel].name, doubt);
         int error = 0;
-        const enum family next = gpu_usable_family(job->visit.gpu, traits_of(job->device.family).fallback, &error);
+        const enum family next =
+            gpu_usable_family(job->visit.gpu, traits_of(job->device.family).fallback, &error);
         limits.reference_only = next == FAMILY_NONE;
         if (next != FAMILY_NONE)
             job->report->family = job->device.family = next;
@@ -98,7 +108,8 @@ static void plan_soundly(struct job *job, struct plan_limits limits, struct plan
 }
 
 /* Plans for the most scratch that we can get: the caller's workspace, or else memory of our own. */
-static struct scratch plan_with_scratch(struct job *job, struct plan_limits limits, struct plan *plan) {
+static struct scratch plan_with_scratch(struct job *job, struct plan_limits limits,
+                                        struct plan *plan) {
     const struct problem *problem = job->problem;
     const size_t skipped = -(uintptr_t)problem->workspace % WORKSPACE_ALIGNMENT;
     const bool has_workspace = problem->workspace && problem->workspace_bytes > skipped;
@@ -107,7 +118,8 @@ static struct scratch plan_with_scratch(struct job *job, struct plan_limits limi
         if (limits.scratch_bytes < workspace_bytes)
             limits.scratch_bytes = workspace_bytes;
         plan_soundly(job, limits, plan);
-        struct scratch scratch = {has_workspace ? (char *)problem->workspace + skipped : NULL, false};
+        struct scratch scratch = {has_workspace ? (char *)problem->workspace + skipped : NULL,
+                                  false};
         if (plan->scratch_bytes <= workspace_bytes ||
             scratch_take(job->visit.gpu, problem->stream, plan->scratch_bytes, &scratch))
             return scratch;
@@ -116,11 +128,12 @@ static struct scratch plan_with_scratch(struct job *job, struct plan_limits limi
 }
 
 static bool uses_model(const struct job *job, const struct plan *plan) {
-    return settings()->family == FAMILY_SM120 && job->device.family == FAMILY_SM120 && plan->pass_count > 0 &&
-           plan->passes[0].instruction >= INSTRUCTION_E4M3_E4M3;
+    return settings()->family == FAMILY_SM120 && job->device.family == FAMILY_SM120 &&
+           plan->pass_count > 0 && plan->passes[0].instruction >= INSTRUCTION_E4M3_E4M3;
 }
 
-static enum run_result run(const struct problem *problem, struct plan_limits limits, struct run_report *report) {
+static enum run_result run(const struct problem *problem, struct plan_limits limits,
+                           struct run_report *report) {
     struct job job = {.problem = problem, .report = report};
     if (!begin(&job))
         return RUN_DECLINED;

@@ -10,7 +10,7 @@
 struct arena {
     struct gpu *gpu;
     uint64_t capture;
- pthread_t thread; /* the per-thread default stream has one handle for many streams */
+    pthread_t thread; /* the per-thread default stream has one handle for many streams */
     void *stream, *data;
     size_t bytes;
     atomic_bool abandoned; /* by the last graph that used it */
@@ -20,12 +20,12 @@ struct arena {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct arena *arenas; /* newest first */
 
-
 /* The driver calls this, and it may not call the driver. */
 static void abandon(void *data) {
- struct arena *arena = data;
- arena->gpu->abandoned_arenas++;
- arena->abandoned = true; }
+    struct arena *arena = data;
+    arena->gpu->abandoned_arenas++;
+    arena->abandoned = true;
+}
 
 /* On a stream of their own: cuMemFree would wait for the whole device. */
 static void free_abandoned(struct gpu *gpu) {
@@ -81,18 +81,21 @@ static void *from_arena(struct gpu *gpu, void *stream, size_t bytes) {
     int status = 0;
     void *graph = NULL, *data = NULL;
     if (!cu->cuStreamGetCaptureInfo_v2 ||
-        cu->cuStreamGetCaptureInfo_v2(stream, &status, &wanted.capture, &graph, NULL, NULL) || !graph)
+        cu->cuStreamGetCaptureInfo_v2(stream, &status, &wanted.capture, &graph, NULL, NULL) ||
+        !graph)
         return NULL;
 
     pthread_mutex_lock(&lock);
     const struct arena *last = arenas;
-    while (last && (last->capture != wanted.capture || last->stream != stream || !pthread_equal(last->thread, wanted.thread) || last->abandoned))
+    while (last && (last->capture != wanted.capture || last->stream != stream ||
+                    !pthread_equal(last->thread, wanted.thread) || last->abandoned))
         last = last->next;
     if (last && last->bytes >= bytes)
         data = last->data;
     /* Outgrown arenas stay with the graph. Doubling keeps them, together, below the newest. */
     else if (last && 2 * last->bytes > bytes)
-        wanted.bytes = 2 * last->bytes < settings()->scratch_bytes ? 2 * last->bytes : settings()->scratch_bytes;
+        wanted.bytes = 2 * last->bytes < settings()->scratch_bytes ? 2 * last->bytes
+                                                                   : settings()->scratch_bytes;
     pthread_mutex_unlock(&lock);
     return data ? data : new_arena(wanted, graph);
 }
@@ -130,7 +133,8 @@ bool scratch_take(struct gpu *gpu, void *stream, size_t bytes, struct scratch *s
     void *data = NULL, *pool = NULL;
     if (status != DRIVER_CAPTURE_STATUS_NONE)
         data = from_arena(gpu, stream, bytes);
-    else if (!(pool = pool_of(gpu->ordinal)) || cu->cuMemAllocFromPoolAsync(&data, bytes, pool, stream))
+    else if (!(pool = pool_of(gpu->ordinal)) ||
+             cu->cuMemAllocFromPoolAsync(&data, bytes, pool, stream))
         return false;
     *scratch = (struct scratch){data, pool};
     return data;

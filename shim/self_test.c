@@ -31,7 +31,9 @@ static void fill_operand(uint32_t *words, size_t count, int type, uint32_t *stat
             const uint32_t random = next_random(state);
             uint32_t code = random % (1U << f.bits % 32);
             if (f.exponent_bits)
-                code = (random / 4 % 2 << (f.exponent_bits + 1) | ((1U << f.exponent_bits) - 2 + random % 4)) << (f.fraction_bits - 1);
+                code = (random / 4 % 2 << (f.exponent_bits + 1) |
+                        ((1U << f.exponent_bits) - 2 + random % 4))
+                       << (f.fraction_bits - 1);
             words[i] |= code << shift;
         }
     }
@@ -43,23 +45,33 @@ static void fill_scales(uint32_t *words, size_t count, int mode, uint32_t *state
     for (size_t i = 0; i < count; i++) {
         for (int shift = 0; shift < 32; shift += bytes ? 8 : 32) {
             const uint32_t exponent = 126 + next_random(state) % 3;
-            words[i] |= (mode == SCALE_VEC16_UE4M3 ? (exponent - 120) << 3 : bytes ? exponent : exponent << 23) << shift;
+            words[i] |= (mode == SCALE_VEC16_UE4M3 ? (exponent - 120) << 3
+                         : bytes                   ? exponent
+                                                   : exponent << 23)
+                        << shift;
         }
     }
 }
 
 /* A problem that takes the same readers and the same instruction. A stands for x, and B for y. */
-static struct problem miniature(const struct problem *real, const struct plan *plan, struct bench *host, struct bench *device) {
+static struct problem miniature(const struct problem *real, const struct plan *plan,
+                                struct bench *host, struct bench *device) {
     const struct pass *pass = &plan->passes[0];
     const bool skinny = pass->tiling.kernel == KERNEL_skinny;
     const int64_t rows[] = {skinny && pass->tiling.large_axis == AXIS_Y ? FEW : WIDE,
                             skinny && pass->tiling.large_axis == AXIS_X ? FEW : HIGH};
     const int scalar_type = real->scalar_type == TYPE_I32 ? TYPE_I32 : TYPE_F32;
     struct problem p = {
-        .m = rows[AXIS_X], .n = rows[AXIS_Y], .k = DEEP, .batch = 1,
+        .m = rows[AXIS_X],
+        .n = rows[AXIS_Y],
+        .k = DEEP,
+        .batch = 1,
         .d = {.ld = rows[AXIS_X], .type = scalar_type},
-        .compute = real->compute, .scalar_type = scalar_type, .alpha = {.value = 1},
-        .epilogue = EPILOGUE_DEFAULT, .fast_accumulation = real->fast_accumulation,
+        .compute = real->compute,
+        .scalar_type = scalar_type,
+        .alpha = {.value = 1},
+        .epilogue = EPILOGUE_DEFAULT,
+        .fast_accumulation = real->fast_accumulation,
     };
     uint32_t state = 1;
     for (int axis = 0; axis < 2; axis++) {
@@ -71,7 +83,9 @@ static struct problem miniature(const struct problem *real, const struct plan *p
             .op = o->view.swapped == (axis == AXIS_X) ? OP_N : OP_T,
             .scale = {o->scales.data ? device->scales[axis] : NULL, o->scales.mode},
         };
-        fill_operand(host->operands[axis], sizeof *host->operands / 4 * type_bits(o->view.type) / 32, o->view.type, &state);
+        fill_operand(host->operands[axis],
+                     sizeof *host->operands / 4 * type_bits(o->view.type) / 32, o->view.type,
+                     &state);
         fill_scales(host->scales[axis], sizeof *host->scales / 4, o->scales.mode, &state);
     }
     return p;
@@ -88,12 +102,14 @@ static int take_launch(const struct launch *launch, void *context) {
     return gpu_launch(t->gpu, t->device->family, launch, t->stream);
 }
 
-static bool run_on(struct trial *t, enum kernel kernel, struct problem *p, void *result, char *scratch) {
+static bool run_on(struct trial *t, enum kernel kernel, struct problem *p, void *result,
+                   char *scratch) {
     struct plan_limits limits = {sizeof((struct bench *)0)->scratch, kernel == KERNEL_reference, 0};
     struct plan plan;
     p->d.data = result;
     for (; plan_problem(p, t->device, limits, &plan); limits.rank++)
-        if (plan.passes[0].tiling.kernel == kernel && (plan.passes[0].tiling.splits <= 1 || kernel == KERNEL_skinny))
+        if (plan.passes[0].tiling.kernel == kernel &&
+            (plan.passes[0].tiling.splits <= 1 || kernel == KERNEL_skinny))
             return !for_each_launch(&plan, scratch, take_launch, t);
     return false;
 }
@@ -114,7 +130,8 @@ static bool agree(const struct problem *p, const uint32_t *got, const uint32_t *
 
 enum outcome { UNTRIED, PASSED, FAILED };
 
-static enum outcome try_kernel(struct trial *t, const struct problem *real, const struct plan *plan) {
+static enum outcome try_kernel(struct trial *t, const struct problem *real,
+                               const struct plan *plan) {
     const struct driver *cu = driver();
     enum { COPIED = offsetof(struct bench, scratch) };
     if (!cu->cuMemcpyAsync || cu->cuStreamCreate(&t->stream, DRIVER_STREAM_NON_BLOCKING))
@@ -141,10 +158,13 @@ static enum outcome try_kernel(struct trial *t, const struct problem *real, cons
 /* Equal for plans that one test vouches for. It leaves the two lowest bits free. */
 static uint64_t kind_of(const struct device *device, const struct plan *plan) {
     const struct pass *pass = &plan->passes[0];
-    uint64_t kind = (((uint64_t)device->capability * 16 + device->family) * 64 + pass->tiling.kernel) * 32 + pass->instruction;
+    uint64_t kind =
+        (((uint64_t)device->capability * 16 + device->family) * 64 + pass->tiling.kernel) * 32 +
+        pass->instruction;
     for (int axis = 0; axis < 2; axis++) {
         const struct operand *o = &plan->terms.operands[axis];
-        kind = (((kind * 64 + o->view.type) * 8 + o->scales.mode) * 2 + o->view.swapped) * 2 + pass->packed[axis];
+        kind = (((kind * 64 + o->view.type) * 8 + o->scales.mode) * 2 + o->view.swapped) * 2 +
+               pass->packed[axis];
     }
     return ((kind * 2 + pass->counts_bits) * 4 + pass->tiling.large_axis) * 4;
 }
@@ -161,5 +181,7 @@ const char *self_test(struct gpu *gpu, const struct device *device, const struct
     uint64_t entry = *slot;
     if (entry / 4 != kind / 4 || entry % 4 == UNTRIED)
         *slot = entry = kind + try_kernel(&(struct trial){gpu, device, NULL}, problem, plan);
-    return entry % 4 == PASSED ? NULL : entry % 4 == FAILED ? "failed its self-test" : "could not run its self-test";
+    return entry % 4 == PASSED   ? NULL
+           : entry % 4 == FAILED ? "failed its self-test"
+                                 : "could not run its self-test";
 }

@@ -1,4 +1,5 @@
-/* On a GPU that the kernels have not been run on, each one first proves itself on a small problem. */
+/* On a GPU that the kernels have not been run on, each one first proves itself on a small problem.
+ */
 #pragma once
 
 #include "gpu.h"

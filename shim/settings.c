@@ -117,7 +117,7 @@ static const struct variable {
     {"AB", read_ab},       {"AB_DUMP", read_ab_dump}, {"AB_RESULTS", read_ab_results},
     {"RULES", read_rules}, {"DLSYM", read_dlsym},     {"SCRATCH_MB", read_scratch},
 #ifdef TCSHIM_TESTING
-    {"ARCH", read_arch}, {"FAULT", read_fault},
+    {"ARCH", read_arch},   {"FAULT", read_fault},
 #endif
 };
 
