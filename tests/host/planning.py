@@ -42,7 +42,11 @@ def printer():
 
 def plan_of(problem, gpu, scratch_bytes=DEFAULT_SCRATCH, rank=0):
     """None if there is no plan of that rank."""
-    command = [printer(), *map(str, (gpu.family, gpu.sm_count, scratch_bytes, rank)), line_of(problem)]
+    command = [
+        printer(),
+        *map(str, (gpu.family, gpu.sm_count, scratch_bytes, rank)),
+        line_of(problem),
+    ]
     output = subprocess.check_output(command, timeout=60)
     return json.loads(output, object_hook=lambda fields: SimpleNamespace(**fields))
 
