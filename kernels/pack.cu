@@ -90,7 +90,10 @@ class Packer {
 
 } // namespace
 
-KERNEL(pack, PACK_THREADS, PACK_BLOCKS_PER_SM)(ARGUMENT pack_arguments args) {
+/* On sm_70, three blocks would leave too few registers. */
+constexpr int RESIDENT_BLOCKS = __CUDA_ARCH__ == 700 ? 2 : PACK_BLOCKS_PER_SM;
+
+KERNEL(pack, PACK_THREADS, RESIDENT_BLOCKS)(ARGUMENT pack_arguments args) {
     if (!await_gate(args.gate))
         return;
     const int axis = args.rows[AXIS_X].data ? blockIdx.y : AXIS_Y;
