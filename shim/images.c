@@ -19,7 +19,8 @@ struct image_set {
 
 DECLARE(wgmma)
 COMMON(DECLARE, )
-MMA(DECLARE, mma_) COMMON(DECLARE, test75_) COMMON(DECLARE, test80_) MMA(DECLARE, test_mma_)
+MMA(DECLARE, mma_)
+COMMON(DECLARE, test75_) COMMON(DECLARE, test80_) MMA(DECLARE, test_mma_)
 
     static const struct image_set *set_for(enum family family) {
     static const struct image_set real = {{COMMON(LIST, )}, {MMA(LIST, mma_)}};

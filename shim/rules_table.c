@@ -194,8 +194,11 @@ static bool has_huge_bias_gradient(const struct problem *p) {
 
 /* ---- Slow calls ---- */
 
+/* Enough to repay our packing. cuBLAS's slow kernels take as long on a thin tile as on a full one.
+ */
 static bool is_large(const struct problem *p) {
-    return (double)p->m * p->n * p->k >= 1 << 24;
+    enum { TILE = 128 };
+    return (double)(p->m > TILE ? p->m : TILE) * (p->n > TILE ? p->n : TILE) * p->k >= 1 << 30;
 }
 
 static bool is_aligned(const struct matrix *x) {

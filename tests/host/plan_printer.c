@@ -31,9 +31,9 @@ static void print_rows(const struct ready_rows rows[2]) {
         printf("{");
         FIELD(rows[axis], row_step);
         FIELD(rows[axis], batch_step);
-        
+
         FIELD(rows[axis], bytes);
-        
+
         print_place(rows[axis].data);
         printf(axis ? "}], " : "}, ");
     }

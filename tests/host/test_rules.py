@@ -12,7 +12,7 @@ NVFP4 = "17: 256, 18: 256, 31: 1, 32: 1"
 SCALES = "17: 256, 18: 256"
 ROW_D = "layouts={'d': {1: 1}, 'c': {1: 1}}"
 BATCH = "layouts={'all': {5: 2, 6: 9000}}"
-LARGE = "m=256, n=256, k=256"
+LARGE = "m=1024, n=1024, k=1024"
 
 # name: an affected release, the first fixed one, an affected GPU, another GPU, the trigger, a near
 # miss. None stands for "there is no such release or GPU".
@@ -112,7 +112,7 @@ RULES = {
     ),
     "slow-int8-layout": (130100, None, 90, 86, f"{LARGE}, operation={{3: 0}}", LARGE),
     "slow-int8-to-fp32": (130100, None, 90, 86, f"{LARGE}, d=F32", "d=F32"),
-    "slow-unaligned": (130100, None, 90, 86, "a=BF16, m=257, n=256, k=256", f"a=BF16, {LARGE}"),
+    "slow-unaligned": (130100, None, 90, 86, "a=BF16, m=1025, n=1024, k=1024", f"a=BF16, {LARGE}"),
 }
 EACH_RULE = pytest.mark.parametrize("name", RULES)
 
