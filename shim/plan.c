@@ -291,6 +291,15 @@ static bool wants_plain_arithmetic(const struct problem *problem) {
            (problem->a.type == TYPE_F32 && problem->compute == COMPUTE_32F);
 }
 
+/* Returns why no tensor-core kernel can run the problem; null if one can. */
+static const char *find_form(const struct planner *p, struct form *form) {
+    const struct operand *operands = p->terms->operands;
+    if (!exact_form(operands, p->abilities, form))
+        return "none of this GPU's tensor-core types holds both operands exactly";
+    const char *obstacle = obstacle_in(&operands[AXIS_X], form, AXIS_X);
+    return obstacle ? obstacle : obstacle_in(&operands[AXIS_Y], form, AXIS_Y);
+}
+
 bool plan_problem(const struct problem *problem, const struct device *device,
                   struct plan_limits limits, struct plan *plan) {
     const int target = problem->sm_count_target;
@@ -303,17 +312,20 @@ bool plan_problem(const struct problem *problem, const struct device *device,
     if (problem->m == 0 || problem->n == 0 || problem->batch == 0)
         return limits.rank == 0;
 
-    const struct operand *operands = plan->terms.operands;
-    struct planner planner = {problem, device,         &plan->terms,
-                              limits,  plan->sm_count, traits_of(device->family).abilities,
-                              0};
+    struct planner planner = {
+        .problem = problem,
+        .device = device,
+        .terms = &plan->terms,
+        .limits = limits,
+        .sm_count = plan->sm_count,
+        .abilities = traits_of(device->family).abilities,
+    };
     struct pass general = {.tier = TIER_BF16};
-    if (limits.reference_only || operands[AXIS_X].k == 0 || wants_plain_arithmetic(problem)) {
-        plan->why_slow = NULL;
-    } else if (!exact_form(operands, planner.abilities, &general.form)) {
-        plan->why_slow = "none of this GPU's tensor-core types holds both operands exactly";
-    } else if (!(plan->why_slow = obstacle_in(&operands[AXIS_X], &general.form, AXIS_X)) &&
-               !(plan->why_slow = obstacle_in(&operands[AXIS_Y], &general.form, AXIS_Y))) {
+    const bool wants_reference = limits.reference_only || plan->terms.operands[AXIS_X].k == 0 ||
+                                 wants_plain_arithmetic(problem);
+    if (!wants_reference)
+        plan->why_slow = find_form(&planner, &general.form);
+    if (!wants_reference && !plan->why_slow) {
         const enum outcome outcome = plan_tensor_passes(&planner, general, plan);
         if (outcome != NO_ROOM)
             return outcome == PLANNED;

@@ -74,6 +74,18 @@ def test_extreme_mx_scales(ours, case):
     ours.check(case, tensor_cores=False)
 
 
+WORTH_FOLDING = {"shape": (1024, 1024, 8192), "d": "f32"}
+
+
+@over(
+    scaled(["vec32"], a=["e2m1", "e3m2", "e2m3"], a_exponents=(120, 124, 128), **WORTH_FOLDING),
+    scaled(["vec32"], a="e2m1", a_exponents=(100, 127, 140), **WORTH_FOLDING),
+)
+def test_mx_scales_that_may_be_folded_into_fp8(workers, case):
+    """Within the span that FP8 holds, and past it."""
+    workers["force"].check(case)
+
+
 @over(
     cases(a="e4m3", c_scale=["scalar", "per_batch"], beta=0.5, batch=2, shape=[ODD, TALL]),
     cases(a="e4m3", c=["e4m3", "e2m1"], c_scale=["vec16", "vec32"], beta=8, batch=2, shape=ODD),
