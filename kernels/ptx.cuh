@@ -24,10 +24,8 @@
 #define UNREACHABLE __builtin_assume(false)
 #endif
 #if TOOLKIT >= 1104 && __CUDA_ARCH__ >= 750
-#define STREAMING_HINT ".L1::no_allocate"
 #define PREFETCH_HINT ".L2::128B"
 #else
-#define STREAMING_HINT ""
 #define PREFETCH_HINT ""
 #endif
 

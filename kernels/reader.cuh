@@ -3,10 +3,10 @@
 
 #include "view.cuh"
 
-/* Each byte is wanted once, so it bypasses L1; its neighbours are wanted soon. */
+/* Each byte is wanted once, so it leaves the caches first; its neighbours are wanted soon. */
 template <int WORDS>
 DEVICE void load_streaming(uint64_t address, uint32_t *w) {
-#define LOAD "ld.global" STREAMING_HINT PREFETCH_HINT
+#define LOAD "ld.global.cs" PREFETCH_HINT
 
     if constexpr (WORDS == 1)
         asm volatile(LOAD ".b32 %0, [%1];" : "=r"(w[0]) : "l"(address));

@@ -3,6 +3,10 @@
 #include "images.h"
 #include "settings.h"
 
+/* A block that starts early goes to the first SM with room, so a small grid would crowd onto the
+ * few SMs that the kernel before it leaves first. Asking for this much gives each block its own. */
+enum { SPREADING_BYTES = 115 * 1024 };
+
 static int load_module(struct gpu *gpu, enum family family, enum source source) {
     void **module = &gpu->modules[family][source];
     const void *image = image_of(family, source);
@@ -40,9 +44,11 @@ static int load_function(struct gpu *gpu, enum family family, enum kernel kernel
     if (!error)
         error =
             cu->cuModuleGetFunction(&function, gpu->modules[family][entry->source], entry->name);
-    if (!error && (entry->source == main_loop_of(family) || kernel == KERNEL_skinny))
-        error = cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES,
-                                       traits_of(family).shared_bytes);
+    const bool is_main_loop = entry->source == main_loop_of(family) || kernel == KERNEL_skinny;
+    if (!error && (is_main_loop || family == FAMILY_SM90))
+        error =
+            cu->cuFuncSetAttribute(function, DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES,
+                                   is_main_loop ? traits_of(family).shared_bytes : SPREADING_BYTES);
     if (!error)
         gpu->functions[family][kernel] = function;
     pthread_mutex_unlock(&gpu->lock);
@@ -83,9 +89,11 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
          {gpu->device->driver_version >= FIRST_DRIVER_TO_CAPTURE_OVERLAP}},
         {DRIVER_LAUNCH_CLUSTER_DIMENSION, {launch->cluster_blocks, 1, 1}},
     };
+    const int64_t blocks = (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    const bool spreads = launch->shared_bytes == 0 && blocks <= gpu->device->sm_count;
     const struct driver_launch configuration = {{launch->grid[0], launch->grid[1], launch->grid[2]},
                                                 {launch->threads, 1, 1},
-                                                launch->shared_bytes,
+                                                spreads ? SPREADING_BYTES : launch->shared_bytes,
                                                 stream,
                                                 attributes,
                                                 launch->cluster_blocks > 1 ? 2 : 1};

@@ -86,7 +86,8 @@ static void pack(struct walk *w, const bool stale[2]) {
     /* Little work goes in small blocks, to reach every SM. */
     enum { THREAD_BYTES = 128 };
     const int64_t threads = divide_up(bytes, THREAD_BYTES), sms = w->plan->sm_count;
-    launch.threads = smaller(round_up(divide_up(threads, sms), 32), PACK_THREADS);
+    launch.threads = smaller(
+        round_up(divide_up(threads, larger(sms / larger(launch.grid[1], 1), 1)), 32), PACK_THREADS);
     launch.grid[0] =
         smaller(divide_up(threads, larger(launch.threads, 1)), PACK_BLOCKS_PER_SM * sms);
     if (launch.grid[1])

@@ -133,6 +133,7 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
             pass->counts_offset[axis] =
                 take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
         work.count[axis] = pass->panel[axis];
+        work.straddles_lines |= pass->rows[axis].row_step % 128 != 0;
     }
     pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8),
                                .tile_step = 32,
@@ -218,7 +219,8 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
         .epilogue_stages = epilogue_stages(p, pass),
         .least_splits = least_splits(p, pass),
         .sm_count = p->sm_count,
-        .family = traits_of(p->device->family),
+        .abilities = p->abilities,
+        .shared_bytes = traits_of(p->device->family).shared_bytes,
     };
 
     for (int axis = 0; axis < 2; axis++) {

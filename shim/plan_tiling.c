@@ -4,14 +4,17 @@
 
 #include <string.h>
 
-/* Times are in SM cycles, and rates in bytes a cycle. They were fitted on sm_90. */
-static const double LEAST_STEP_CYCLES = 250, LOAD_CYCLES = 90, SM_LOAD_RATE = 85,
-                    L2_LOAD_RATE = 9200;
-static const double SM_STORE_RATE = 40, L2_STORE_RATE = 1800, MEMORY_RATE = 1900;
-static const double PATCH_CYCLES = 170, EPILOGUE_STAGE_CYCLES = 120;
-static const double FINISH_CYCLES = 8000, SPLIT_CYCLES = 100, PAIR_CYCLES = 100;
+/* Times are in SM cycles, and rates in bytes a cycle. They were fitted to 1,666 timings of 104
+ * shapes on an H200, for the order of the candidates more than for their times. */
+static const double STEP_CYCLES = 35, LEAST_STEP_CYCLES = 215, LOAD_LATENCY = 1700,
+                    LOAD_CYCLES = 55;
+static const double SHARED_RATE = 155, SM_LOAD_RATE = 157, L2_LOAD_RATE = 8300,
+                    STRADDLING_COST = 1.6;
+static const double SM_STORE_RATE = 36, L2_STORE_RATE = 4400, MEMORY_RATE = 2100;
+static const double TILE_CYCLES = 250, PATCH_CYCLES = 400, EPILOGUE_STAGE_CYCLES = 250;
+static const double FINISH_CYCLES = 7300, SPLIT_CYCLES = 420, PARTS_RATE = 1350, PAIR_CYCLES = 95;
 
-enum { MOST_CANDIDATES = 96, MOST_OPTIONAL_SPLITS = 32 };
+enum { MOST_CANDIDATES = 128, MOST_OPTIONAL_SPLITS = 32 };
 
 struct candidates {
     struct tiling all[MOST_CANDIDATES];
@@ -32,25 +35,28 @@ static double transfer_cycles(double bytes, double busy, double sm_rate, double 
     return slower(bytes / sm_rate, bytes * busy / total_rate);
 }
 
-/* Two things that go on at once still hinder each other a little. */
-static double overlapped(double a, double b) {
-    return 0.95 * slower(a, b) + 0.05 * (a + b);
+/* Two things that go on at once still hinder each other, by this share of the quicker. */
+static double overlapped(double a, double b, double hindrance) {
+    return (1 - hindrance) * slower(a, b) + hindrance * (a + b);
 }
 
-static double step_cycles(const struct tiling *t, double busy) {
+static double step_cycles(const struct workload *w, const struct tiling *t, double busy) {
     const struct kernel_entry *kernel = &kernel_table[t->kernel];
     const double height = kernel->height << t->cooperative, width = kernel->width;
     if (kernel->source == SOURCE_mma)
-        return height * width / 48 + (height + width) / 2 + 40;
+        return height * width / 48 + (height + width) / 4 + 170;
 
-    /* A narrow instruction waits on shared memory. */
-    double math = slower(height / 16 * slower(width / 2, 20 + width / 4), LEAST_STEP_CYCLES);
+    const double shared_rows = height / 64 * (64 + width) + t->y_rows + width;
+    double math = slower(slower(height * width / 32, LEAST_STEP_CYCLES),
+                         shared_rows * WGMMA_STEP_BYTES / SHARED_RATE);
     if (kernel->summing != SUM_DIRECT)
-        math += t->cooperative ? 80 : height / 64 * (60 + width);
+        math += t->cooperative ? 50 : height / 64 * (20 + width);
     const double rows = t->y_rows / (t->shared_axis == AXIS_Y ? 2.0 : 1) +
                         width / (t->shared_axis == AXIS_X ? 2 : 1);
-    return overlapped(math, LOAD_CYCLES + transfer_cycles(rows * WGMMA_STEP_BYTES, busy,
-                                                          SM_LOAD_RATE, L2_LOAD_RATE));
+    const double bytes = rows * WGMMA_STEP_BYTES * (w->straddles_lines ? STRADDLING_COST : 1);
+    return STEP_CYCLES +
+           overlapped(slower(math, LOAD_LATENCY / (t->stages - 1)),
+                      LOAD_CYCLES + transfer_cycles(bytes, busy, SM_LOAD_RATE, L2_LOAD_RATE), 0.09);
 }
 
 static double epilogue_cycles(const struct workload *w, const struct tiling *t, int warps,
@@ -61,8 +67,8 @@ static double epilogue_cycles(const struct workload *w, const struct tiling *t, 
     const int stages = t->splits > 1 ? 0 : w->epilogue_stages,
               bytes = t->splits > 1 ? 4 : w->output_bytes;
     const double stored = (double)(smaller(height, w->count[AXIS_Y]) * kernel->width * bytes);
-    return slower(patches * (PATCH_CYCLES + EPILOGUE_STAGE_CYCLES * stages),
-                  transfer_cycles(stored, busy, SM_STORE_RATE, L2_STORE_RATE));
+    return TILE_CYCLES + slower(patches * (PATCH_CYCLES + EPILOGUE_STAGE_CYCLES * stages),
+                                transfer_cycles(stored, busy, SM_STORE_RATE, L2_STORE_RATE));
 }
 
 static double estimate(const struct workload *w, const struct tiling *t) {
@@ -71,31 +77,30 @@ static double estimate(const struct workload *w, const struct tiling *t) {
     const double waves = (double)divide_up(pieces, w->sm_count / blocks),
                  busy = (double)pieces * blocks / waves;
     const bool in_turns = kernel_table[t->kernel].source == SOURCE_wgmma && !t->cooperative;
-    const double loop = t->steps * step_cycles(t, busy),
+    const double loop = t->steps * step_cycles(w, t, busy),
                  epilogue = epilogue_cycles(w, t, in_turns ? 4 : 8, busy);
-    const double later_wave = in_turns
-                                  ? slower(overlapped(loop, 0.5 * epilogue), (loop + epilogue) / 2)
-                                  : loop + epilogue;
+    const double later_wave =
+        in_turns ? slower(loop + 0.025 * epilogue, (loop + epilogue) / 2) : loop + epilogue;
 
     const double batches = (double)w->batches,
                  elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * batches;
     const double inputs =
         (double)(w->count[AXIS_X] + w->count[AXIS_Y]) * (double)w->k_bytes * batches;
     const double memory = (inputs + elements * w->output_bytes) / MEMORY_RATE;
-    const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / L2_STORE_RATE);
-    return overlapped(loop + epilogue + (waves - 1) * later_wave, memory) +
+    const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / PARTS_RATE);
+    return overlapped(loop + epilogue + (waves - 1) * later_wave, memory, 0.5) +
            (t->splits > 1 ? finish : 0) + (blocks - 1) * PAIR_CYCLES;
 }
 
-/* Adds the tiling with as few splits as it may have, and with enough to fill the GPU. */
+/* Adds the tiling with as few splits as it may have, with enough to fill the GPU, and half that. */
 static void add_splits(const struct workload *w, struct tiling t, int step_bytes,
                        struct candidates *list) {
     const int64_t steps = divide_up(w->k_bytes, step_bytes);
     const int64_t slots = w->sm_count / (t.shared_axis == AXIS_NONE ? 1 : 2);
     const int64_t filling = smaller(smaller(slots / tile_count(w, &t), steps / 4),
                                     smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
-    const int64_t choices[] = {w->least_splits, filling};
-    for (int i = 0; i < (filling > w->least_splits ? 2 : 1); i++) {
+    const int64_t choices[] = {w->least_splits, filling, filling / 2};
+    for (int i = 0; i < 3 && (i == 0 || choices[i] > w->least_splits); i++) {
         t.steps = (int)divide_up(steps, choices[i]);
         t.splits = (int)divide_up(steps, t.steps);
         t.cycles = estimate(w, &t);
@@ -123,19 +128,18 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     if (height == 64)
         t.y_rows = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
     const int stage_bytes = (t.y_rows + width) * WGMMA_STEP_BYTES;
-    t.stages = (int)smaller((w->family.shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes,
-                            WGMMA_MAX_STAGES);
+    t.stages =
+        (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
     add_splits(w, t, WGMMA_STEP_BYTES, list);
 }
 
 static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
     const struct kernel_entry *entry = &kernel_table[kernel];
-    if (entry->source != w->source || entry->summing != w->summing ||
-        entry->needs & ~w->family.abilities)
+    if (entry->source != w->source || entry->summing != w->summing || entry->needs & ~w->abilities)
         return;
     if (entry->source == SOURCE_mma) {
-        const int ring_bytes = mma_stages(w->family.abilities) *
+        const int ring_bytes = mma_stages(w->abilities) *
                                mma_stage_bytes(entry->height + entry->width, entry->summing);
         const struct tiling t = {
             .kernel = kernel,
@@ -160,7 +164,7 @@ static struct tiling skinny_tiling(const struct workload *w) {
         STAGING_BYTES = 8 * STAGING_WORDS
     };
     const enum axis large = w->large_axis;
-    const int64_t most_warps = smaller(SKINNY_WARPS, w->family.shared_bytes / STAGING_BYTES);
+    const int64_t most_warps = smaller(SKINNY_WARPS, w->shared_bytes / STAGING_BYTES);
     const int64_t groups = divide_up(w->count[large], SKINNY_TILE);
     const int64_t all_groups = groups * divide_up(w->count[1 - large], SKINNY_TILE) * w->batches;
     const int64_t steps = divide_up(w->k_bytes, SKINNY_STEP_BYTES);
@@ -172,7 +176,7 @@ static struct tiling skinny_tiling(const struct workload *w) {
                        .large_axis = large,
                        .k_warps = 1};
     while (t.k_warps < steps && 2 * t.k_warps * row_warps <= most_warps &&
-           2 * t.k_warps * w->growth * SLAB_BYTES <= w->family.shared_bytes)
+           2 * t.k_warps * w->growth * SLAB_BYTES <= w->shared_bytes)
         t.k_warps *= 2;
     t.tile[large] *= row_warps;
     t.threads = 32 * row_warps * t.k_warps;

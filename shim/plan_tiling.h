@@ -4,6 +4,7 @@
 #include "../kernels/arguments.h"
 #include "kernel_table.h"
 
+/* It has no padding, and is compared as bytes. */
 struct workload {
     enum source source; /* wgmma, mma or skinny */
     enum summing summing;
@@ -14,8 +15,9 @@ struct workload {
     int output_bytes; /* of each element that the main loop stores */
     int epilogue_stages;
     int64_t least_splits, most_splits;
+    int straddles_lines; /* rows do not start on 128-byte lines of memory */
     int sm_count;
-    struct family_traits family;
+    int abilities, shared_bytes;
 };
 
 struct tiling {

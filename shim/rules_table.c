@@ -124,6 +124,10 @@ static bool has_int8_ld_off_4(const struct problem *p) {
     return has_inputs(p, TYPE_I8) && (p->a.ld | p->b.ld) % 4 != 0;
 }
 
+static bool has_pointer_array(const struct problem *p) {
+    return p->a.batch_mode == BATCH_POINTER_ARRAY;
+}
+
 static bool has_int32_epilogue(const struct problem *p) {
     return has_inputs(p, TYPE_I8) && p->scalar_type == TYPE_I32 && p->epilogue != EPILOGUE_DEFAULT;
 }
@@ -205,23 +209,26 @@ static bool is_aligned(const struct matrix *x) {
     return ((uintptr_t)x->data | (uint64_t)x->ld * type_bits(x->type) / 8) % 16 == 0;
 }
 
-static bool is_large_int8(const struct problem *p) {
-    return has_inputs(p, TYPE_I8) && is_large(p);
+/* cuBLAS's slow INT8 kernels do not split k, so a long k is slow however small the output. */
+static bool is_large_or_long_int8(const struct problem *p) {
+    return has_inputs(p, TYPE_I8) && (is_large(p) || p->k >= 1024);
 }
 
-static bool is_not_aligned_tn(const struct problem *p) {
+static bool has_slow_int8_layout(const struct problem *p) {
     const bool a_along_k = p->a.order == (p->a.op == OP_N ? ORDER_ROW : ORDER_COL);
     const bool b_along_k = p->b.order == (p->b.op == OP_N ? ORDER_COL : ORDER_ROW);
-    return !a_along_k || !b_along_k || !is_aligned(&p->a) || !is_aligned(&p->b) ||
-           !is_aligned(&p->d) || p->k % 16 != 0 || p->m % 16 != 0;
+    const bool aligned = is_aligned(&p->a) && is_aligned(&p->b) && is_aligned(&p->d) &&
+                         p->k % 16 == 0 && p->m % 16 == 0;
+    return !a_along_k || !b_along_k || (!aligned && is_large(p));
 }
 
-static bool is_large_int8_to_fp32(const struct problem *p) {
-    return is_large_int8(p) && p->d.type == TYPE_F32;
+static bool is_slow_int8_to_fp32(const struct problem *p) {
+    return is_large_or_long_int8(p) && p->d.type == TYPE_F32;
 }
 
+/* On thin shapes, realigning costs us as much as it costs cuBLAS. */
 static bool is_large_unaligned_16_bit(const struct problem *p) {
-    return is_16_bit(p->a.type) && is_large(p) &&
+    return is_16_bit(p->a.type) && is_large(p) && p->m >= 128 && p->n >= 128 && p->k >= 256 &&
            !(is_aligned(&p->a) && is_aligned(&p->b) && is_aligned(&p->d));
 }
 
@@ -261,6 +268,10 @@ const struct rule rules[] = {
      .screens = has_gelu_into_int8,
      .reason = "cuBLAS rounds to INT8 before GELU",
      .source = MEASURED, .reproduced = true},
+    {"int8-pointer-array", RULE_WRONG,
+     .screens = has_int8_ld_off_4, .confirms = has_pointer_array,
+     .reason = "cuBLAS may fail, not refuse, on a pointer array of INT8 with an odd leading dimension",
+     .source = "measured on an H200 with cuBLAS 13.1.0", .reproduced = true},
     {"broadcast-c", RULE_WRONG, {0, V(13, 3, 0)}, .lt_only = true,
      .screens = broadcasts_c, .confirms = may_read_c,
      .reason = "cuBLAS may be wrong with ldc = 0",
@@ -327,11 +338,11 @@ const struct rule rules[] = {
      .source = "CUDA 11.6 Update 2 release notes"},
 
     {"slow-int8-layout", RULE_SLOW, .capabilities = {90, 91},
-     .screens = is_large_int8, .confirms = is_not_aligned_tn,
+     .screens = is_large_or_long_int8, .confirms = has_slow_int8_layout,
      .reason = "cuBLAS is slow on INT8 that is not aligned TN",
      .source = MEASURED, .reproduced = true},
     {"slow-int8-to-fp32", RULE_SLOW, .capabilities = {90, 91},
-     .screens = is_large_int8_to_fp32,
+     .screens = is_slow_int8_to_fp32,
      .reason = "cuBLAS is slow on INT8 to FP32",
      .source = MEASURED, .reproduced = true},
     {"slow-unaligned", RULE_SLOW, .capabilities = {90, 91},

@@ -13,6 +13,7 @@ SCALES = "17: 256, 18: 256"
 ROW_D = "layouts={'d': {1: 1}, 'c': {1: 1}}"
 BATCH = "layouts={'all': {5: 2, 6: 9000}}"
 LARGE = "m=1024, n=1024, k=1024"
+POINTERS = {matrix: {8: 1} for matrix in "abcd"}
 
 # name: an affected release, the first fixed one, an affected GPU, another GPU, the trigger, a near
 # miss. None stands for "there is no such release or GPU".
@@ -36,6 +37,7 @@ RULES = {
     "empty-output": (110301, None, 86, None, "m=0", "k=0"),
     "split-k-tail": (130100, 130800, 90, 86, "a=F16, k=11528", "a=F16, k=11520"),
     "int8-gelu": (130100, None, 90, None, f"d=I8, operation={{{GELU}}}", "d=I8"),
+    "int8-pointer-array": (130100, None, 90, None, f"k=17, layouts={POINTERS}", "k=17"),
     "broadcast-c": (
         *(130100, 130300, 90, None),
         "beta=1, layouts={'c': {4: 0}}",
