@@ -4,6 +4,7 @@
 #include "rules.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *const entry_names[ENTRY_COUNT] = {
 #define X(name, ...) #name,
@@ -25,8 +26,57 @@ static void survey(struct attributes *attributes, const void *fresh) {
         size_t bytes = 0;
         if (get(fresh, id, NULL, 0, &bytes) == STATUS_SUCCESS && bytes <= sizeof(uint64_t) &&
             get(fresh, id, &attributes->defaults[id], bytes, &bytes) == STATUS_SUCCESS)
-            attributes->bytes[id] = bytes;
+            attributes->of[id].bytes = bytes;
+        attributes->of[id].offset = NOWHERE;
     }
+}
+
+/* No cublasLt.h has declared a smaller descriptor, so we look for fields no further than that. */
+enum { LEAST_DESCRIPTOR_BYTES = 64, ROOMY_DESCRIPTOR_BYTES = 1024 };
+
+typedef int attribute_setter(void *descriptor, int id, const void *buffer, size_t bytes);
+
+/* Where the value turns up once it is set, if the getter then gives it back unchanged. */
+static size_t offset_of_value(const struct attributes *attributes, attribute_setter *set,
+                              char *descriptor, int id, uint64_t value) {
+    size_t bytes = attributes->of[id].bytes;
+    uint64_t read = 0;
+    if (set(descriptor, id, &value, bytes) != STATUS_SUCCESS)
+        return NOWHERE;
+    attributes->get(descriptor, id, &read, bytes, &(size_t){0});
+    const char *place = memmem(descriptor, LEAST_DESCRIPTOR_BYTES, &value, bytes);
+    set(descriptor, id, &attributes->defaults[id], bytes);
+    return place && memcmp(&read, &value, bytes) == 0 ? place - descriptor : NOWHERE;
+}
+
+/* The getters are most of what a forwarded call would cost. So we watch where this very library
+ * puts each attribute in a descriptor of our own, with two values that differ in every bit. */
+static void locate(struct attributes *attributes, attribute_setter *set, void *descriptor) {
+    const uint64_t value = 0x1827364554637281;
+    for (int id = 0; id < ATTRIBUTE_IDS; id++) {
+        if (attributes->of[id].bytes < sizeof(int32_t))
+            continue;
+        const size_t offset = offset_of_value(attributes, set, descriptor, id, value);
+        if (offset == offset_of_value(attributes, set, descriptor, id, ~value))
+            attributes->of[id].offset = offset;
+    }
+}
+
+static void locate_attributes(struct cublas *library) {
+    void *const handle = library->handle;
+    int (*init_operation)(void *, size_t, int, int) =
+        loader_symbol(handle, "cublasLtMatmulDescInit_internal");
+    int (*init_layout)(void *, size_t, int, uint64_t, uint64_t, int64_t) =
+        loader_symbol(handle, "cublasLtMatrixLayoutInit_internal");
+    attribute_setter *set_operation = loader_symbol(handle, "cublasLtMatmulDescSetAttribute");
+    attribute_setter *set_layout = loader_symbol(handle, "cublasLtMatrixLayoutSetAttribute");
+    if (!init_operation || !init_layout || !set_operation || !set_layout)
+        return;
+    uint64_t own[ROOMY_DESCRIPTOR_BYTES / sizeof(uint64_t)] = {0};
+    if (init_operation(own, sizeof own, COMPUTE_32F, TYPE_F32) == STATUS_SUCCESS)
+        locate(&library->operation, set_operation, own);
+    if (init_layout(own, sizeof own, TYPE_F32, 1, 1, 1) == STATUS_SUCCESS)
+        locate(&library->layout, set_layout, own);
 }
 
 static void *need(struct cublas *library, const char *name) {
@@ -62,6 +112,7 @@ static bool describe_lt(struct cublas *library) {
         return false;
     survey(&library->layout, fresh);
     destroy_layout(fresh);
+    locate_attributes(library);
     return true;
 }
 
@@ -87,7 +138,10 @@ struct cublas *cublas_describe(void *handle, bool lt) {
         free(library);
         return NULL;
     }
-    library->rules_in_play =
-        rules_in_play(&(struct circumstances){settings()->mode, library->release, .lt = lt});
+    const struct settings *set = settings();
+    library->examines_all = set->ab || set->log == LOG_CALL || set->mode == MODE_FORCE;
+    if (set->mode != MODE_NATIVE)
+        library->rules_in_play =
+            rules_in_play(&(struct circumstances){set->mode, library->release, .lt = lt});
     return library;
 }

@@ -6,20 +6,24 @@
 typedef int attribute_getter(const void *descriptor, int id, void *buffer, size_t bytes,
                              size_t *written);
 
-enum { ATTRIBUTE_IDS = 64 };
+enum { ATTRIBUTE_IDS = 64, NOWHERE = UINT8_MAX };
 
 /* The attributes that this release gives one kind of descriptor, found by asking it. */
 struct attributes {
     attribute_getter *get;
-    uint8_t bytes[ATTRIBUTE_IDS];     /* 0: there is no such attribute */
+    struct {
+        uint8_t bytes;  /* 0: there is no such attribute */
+        uint8_t offset; /* where every descriptor holds it as a plain field, or NOWHERE */
+    } of[ATTRIBUTE_IDS];
     uint64_t defaults[ATTRIBUTE_IDS]; /* as in a new descriptor */
 };
 
 struct cublas {
     void *handle;
     const char *file;
-    int release;     /* as CUBLAS_RELEASE() */
-    bool is_partial; /* a look-alike that lacks a function below: its calls are only forwarded */
+    int release;       /* as CUBLAS_RELEASE() */
+    bool is_partial;   /* a look-alike that lacks a function below: its calls are only forwarded */
+    bool examines_all; /* the settings ask for a full look at every call */
     uint64_t rules_in_play;
     void *entries[ENTRY_COUNT];
 

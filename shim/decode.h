@@ -13,10 +13,10 @@ bool decode_scalars(struct problem *problem, const void *alpha, const void *beta
 
 /* Both take a query as a matmul with no data, and then leave alpha at 1 and beta at 0. */
 
-/* The outline that rules.h describes. It is read on every call, so each getter counts. */
+/* The outline that rules.h describes. It is read on every call, so it sets no other field. */
 void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
                        struct problem *problem);
 
-/* The rest. */
+/* All of it, into a zeroed problem. */
 bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
                struct problem *problem, struct objection *why);

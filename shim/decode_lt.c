@@ -1,10 +1,11 @@
-/* cuBLASLt's descriptors are opaque and may change between calls: we ask their own library, every
- * time. */
+/* cuBLASLt's descriptors are opaque and may change between calls: we read them every time, as their
+ * own library has shown us. */
 #include "decode.h"
 
 #include "problem_shape.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define BIT(id) (UINT64_C(1) << (id))
 #define BITS(first, last) (BIT((last) + 1) - BIT(first))
@@ -38,19 +39,31 @@ struct descriptor {
 };
 
 /* Leaves `field` alone if the release, or a descriptor made with older headers, lacks the id. */
-static void get(struct descriptor from, int id, void *field, size_t bytes) {
+__attribute__((noinline)) static void get(struct descriptor from, int id, void *field,
+                                          size_t bytes) {
     size_t written;
-    if (from.address && from.attributes->bytes[id] == bytes)
+    if (from.address && from.attributes->of[id].bytes == bytes)
         from.attributes->get(from.address, id, field, bytes, &written);
 }
 #define GET(from, id, field) get(from, id, &(field), sizeof(__typeof__(field)))
+
+/* The same for the outline, with no call into cuBLAS where the attribute is a plain field. */
+static inline void peek(struct descriptor from, int id, void *field, size_t bytes) {
+    const size_t offset = from.attributes->of[id].offset;
+    if (__builtin_expect(
+            from.address && from.attributes->of[id].bytes == bytes && offset != NOWHERE, true))
+        memcpy(field, (const char *)from.address + offset, bytes);
+    else
+        get(from, id, field, bytes);
+}
+#define PEEK(from, id, field) peek(from, id, &(field), sizeof(__typeof__(field)))
 
 struct descriptors {
     struct descriptor operation, a, b, c, d;
 };
 
-static struct descriptors descriptors_of(const struct cublas *library,
-                                         const struct matmul_arguments *in) {
+static inline struct descriptors descriptors_of(const struct cublas *library,
+                                                const struct matmul_arguments *in) {
     return (struct descriptors){
         .operation = {&library->operation, in->operation},
         .a = {&library->layout, in->a_layout},
@@ -64,7 +77,7 @@ static struct descriptors descriptors_of(const struct cublas *library,
 
 static bool read_scalars(struct descriptor operation, const struct matmul_arguments *in,
                          struct problem *p, struct objection *why) {
-    GET(operation, MATMUL_POINTER_MODE, p->pointer_mode);
+    PEEK(operation, MATMUL_POINTER_MODE, p->pointer_mode);
     return decode_scalars(p, in->alpha, in->beta, why);
 }
 
@@ -74,31 +87,41 @@ static void read_screened_scales(struct descriptor operation, struct problem *p)
     GET(operation, MATMUL_C_SCALE_POINTER, p->c.scale.data);
 }
 
+/* What a missing descriptor or attribute leaves. */
+static void clear_outline(struct problem *p) {
+    p->m = p->n = p->k = -1;
+    p->compute = p->scalar_type = p->pointer_mode = p->epilogue = p->a.op = 0;
+    p->a.type = p->b.type = p->d.type = p->a.scale.mode = p->b.scale.mode = 0;
+    p->a.ld = p->b.ld = p->c.ld = p->d.ld = p->bias.stride = 0;
+    p->c.scale.data = NULL;
+    p->alpha = p->beta = (struct scalar){0};
+}
+
 void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
                        struct problem *p) {
     const struct descriptors from = descriptors_of(library, in);
-    p->m = p->n = p->k = -1; /* what a missing descriptor leaves */
-    GET(from.operation, MATMUL_COMPUTE_TYPE, p->compute);
-    GET(from.operation, MATMUL_SCALE_TYPE, p->scalar_type);
-    GET(from.operation, MATMUL_EPILOGUE, p->epilogue);
-    GET(from.operation, MATMUL_TRANSA, p->a.op);
-    GET(from.d, LAYOUT_ROWS, p->m);
-    GET(from.d, LAYOUT_COLS, p->n);
-    GET(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);
-    GET(from.a, LAYOUT_TYPE, p->a.type);
-    GET(from.b, LAYOUT_TYPE, p->b.type);
-    GET(from.d, LAYOUT_TYPE, p->d.type);
-    GET(from.a, LAYOUT_LD, p->a.ld);
-    GET(from.b, LAYOUT_LD, p->b.ld);
-    GET(from.c, LAYOUT_LD, p->c.ld);
-    GET(from.d, LAYOUT_LD, p->d.ld);
+    clear_outline(p);
+    PEEK(from.operation, MATMUL_COMPUTE_TYPE, p->compute);
+    PEEK(from.operation, MATMUL_SCALE_TYPE, p->scalar_type);
+    PEEK(from.operation, MATMUL_EPILOGUE, p->epilogue);
+    PEEK(from.operation, MATMUL_TRANSA, p->a.op);
+    PEEK(from.d, LAYOUT_ROWS, p->m);
+    PEEK(from.d, LAYOUT_COLS, p->n);
+    PEEK(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);
+    PEEK(from.a, LAYOUT_TYPE, p->a.type);
+    PEEK(from.b, LAYOUT_TYPE, p->b.type);
+    PEEK(from.d, LAYOUT_TYPE, p->d.type);
+    PEEK(from.a, LAYOUT_LD, p->a.ld);
+    PEEK(from.b, LAYOUT_LD, p->b.ld);
+    PEEK(from.c, LAYOUT_LD, p->c.ld);
+    PEEK(from.d, LAYOUT_LD, p->d.ld);
     p->a.data = in->a;
     p->b.data = in->b;
     p->c.data = in->c;
     p->d.data = in->d;
 
     if (p->epilogue & EPILOGUE_BIAS)
-        GET(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
+        PEEK(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
     struct objection unused;
     if (p->scalar_type == TYPE_I32)
         read_scalars(from.operation, in, p, &unused);
@@ -111,10 +134,10 @@ void decode_lt_outline(const struct cublas *library, const struct matmul_argumen
 static bool has_only_understood(struct descriptor from, const char *owner, uint64_t understood,
                                 const char *const names[], struct objection *why) {
     for (int id = 0; id < ATTRIBUTE_IDS; id++) {
-        if (understood & BIT(id) || !from.attributes->bytes[id])
+        if (understood & BIT(id) || !from.attributes->of[id].bytes)
             continue;
         uint64_t value = from.attributes->defaults[id];
-        get(from, id, &value, from.attributes->bytes[id]);
+        get(from, id, &value, from.attributes->of[id].bytes);
         if (value != from.attributes->defaults[id])
             return names[id]
                        ? object(why, "%s sets %s, which we do not implement", owner, names[id])
@@ -190,6 +213,7 @@ static void read_epilogue(struct descriptor operation, struct problem *p) {
 bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
                struct problem *p, struct objection *why) {
     const struct descriptors from = descriptors_of(library, in);
+    decode_lt_outline(library, in, p);
     const bool has_scalars = read_scalars(from.operation, in, p, why);
     if (!has_data)
         p->alpha.value = 1;

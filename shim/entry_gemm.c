@@ -40,10 +40,27 @@ static bool names_an_algorithm(int algorithm) {
            (algorithm > GEMM_DEFAULT_TENSOR_OP && algorithm <= GEMM_ALGO15_TENSOR_OP);
 }
 
+static inline void read_arguments(const struct gemm_arguments *in, struct problem *p) {
+    p->m = in->m;
+    p->n = in->n;
+    p->k = in->k;
+    p->batch = in->batch;
+    p->a = (struct matrix){in->a, in->lda, in->a_stride, in->a_type, .op = in->transa};
+    p->b = (struct matrix){in->b, in->ldb, in->b_stride, in->b_type, .op = in->transb};
+    p->c = (struct matrix){in->c, in->ldc, in->c_stride, in->c_type, .op = OP_N};
+    p->a.batch_mode = p->b.batch_mode = p->c.batch_mode = in->batch_mode;
+    p->d = p->c;
+    p->compute = in->compute;
+    p->scalar_type = scalar_type_of(in);
+    p->epilogue = EPILOGUE_DEFAULT;
+    p->bias.stride = 0;
+}
+
 static bool decode(struct call *call, struct objection *why) {
     const struct gemm_arguments *in = call->arguments;
     const struct cublas *library = call->target->library;
-    struct problem *problem = &call->problem;
+    struct problem *problem = call->problem;
+    read_arguments(in, problem);
     int math_mode;
     if (!in->handle || library->get_stream(in->handle, &problem->stream) != STATUS_SUCCESS ||
         library->get_pointer_mode(in->handle, &problem->pointer_mode) != STATUS_SUCCESS ||
@@ -70,19 +87,7 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
 int enter_gemm(const struct target *target, const struct gemm_arguments *in) {
     static const struct call_methods methods = {
         .decode = decode, .forward = forward, .has_other_algorithm = has_other_algorithm};
-    struct call call = {.methods = &methods, .target = target, .arguments = in};
-    struct problem *p = &call.problem;
-    p->m = in->m;
-    p->n = in->n;
-    p->k = in->k;
-    p->batch = in->batch;
-    p->a = (struct matrix){in->a, in->lda, in->a_stride, in->a_type, .op = in->transa};
-    p->b = (struct matrix){in->b, in->ldb, in->b_stride, in->b_type, .op = in->transb};
-    p->c = (struct matrix){in->c, in->ldc, in->c_stride, in->c_type, .op = OP_N};
-    p->a.batch_mode = p->b.batch_mode = p->c.batch_mode = in->batch_mode;
-    p->d = p->c;
-    p->compute = in->compute;
-    p->scalar_type = scalar_type_of(in);
-    p->epilogue = EPILOGUE_DEFAULT;
-    return route(&call);
+    struct problem problem;
+    read_arguments(in, &problem);
+    return route(&(struct call){&methods, target, in, .problem = &problem});
 }

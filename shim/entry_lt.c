@@ -10,7 +10,7 @@ enum { MATRICES = 4 };
 /* ---- cublasLtMatmul ---- */
 
 static bool decode_matmul(struct call *call, struct objection *why) {
-    return decode_lt(call->target->library, call->arguments, true, &call->problem, why);
+    return decode_lt(call->target->library, call->arguments, true, call->problem, why);
 }
 
 static int forward_matmul(struct call *call) {
@@ -34,11 +34,11 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
     /* The heuristic has algorithms for INT8 that is off 4 bytes, but the matmul refuses them all.
      */
     const bool is_hopeless =
-        call->problem.a.type == TYPE_I8 && ((uintptr_t)in->a | (uintptr_t)in->b) % 4 != 0;
+        call->problem->a.type == TYPE_I8 && ((uintptr_t)in->a | (uintptr_t)in->b) % 4 != 0;
     if (!in->algorithm || is_hopeless || library->create_preference(&preference) != STATUS_SUCCESS)
         return false;
 
-    const uint64_t workspace = call->problem.workspace_bytes;
+    const uint64_t workspace = call->problem->workspace_bytes;
     library->set_preference(preference, PREFERENCE_MAX_WORKSPACE_BYTES, &workspace,
                             sizeof workspace);
     const void *const data[MATRICES] = {in->a, in->b, in->c, in->d};
@@ -63,8 +63,9 @@ int enter_matmul(const struct target *target, const struct matmul_arguments *in)
                                                 .decode = decode_matmul,
                                                 .forward = forward_matmul,
                                                 .has_other_algorithm = has_other_algorithm};
-    struct call call = {&methods, target, in, .has_token = is_token(in->algorithm)};
-    decode_lt_outline(target->library, in, &call.problem);
+    struct problem problem;
+    struct call call = {&methods, target, in, &problem, .has_token = is_token(in->algorithm)};
+    decode_lt_outline(target->library, in, &problem);
     return route(&call);
 }
 
@@ -98,7 +99,7 @@ struct heuristic_call {
 static bool decode_heuristic(struct call *call, struct objection *why) {
     const struct heuristic_arguments *in = call->arguments;
     const struct cublas *library = call->target->library;
-    struct problem *p = &call->problem;
+    struct problem *p = call->problem;
     if (!decode_lt(library, &MATMUL_OF(in), false, p, why))
         return false;
     if (!in->preference || !in->results || !in->found)
@@ -136,8 +137,9 @@ static int forward_heuristic(struct call *call) {
 int enter_heuristic(const struct target *target, const struct heuristic_arguments *in) {
     static const struct call_methods methods = {
         .lt = true, .is_query = true, .decode = decode_heuristic, .forward = forward_heuristic};
-    struct heuristic_call query = {.call = {&methods, target, .arguments = in}};
-    decode_lt_outline(target->library, &MATMUL_OF(in), &query.call.problem);
+    struct problem problem;
+    struct heuristic_call query = {.call = {&methods, target, in, .problem = &problem}};
+    decode_lt_outline(target->library, &MATMUL_OF(in), &problem);
     route(&query.call);
     if (!query.call.is_ours)
         return query.cublas_status;
@@ -151,8 +153,8 @@ int enter_heuristic(const struct target *target, const struct heuristic_argument
 static bool decode_check(struct call *call, struct objection *why) {
     const struct check_arguments *in = call->arguments;
     const bool decoded =
-        decode_lt(call->target->library, &MATMUL_OF(in), false, &call->problem, why);
-    call->problem.workspace_bytes = token_workspace(in->algorithm);
+        decode_lt(call->target->library, &MATMUL_OF(in), false, call->problem, why);
+    call->problem->workspace_bytes = token_workspace(in->algorithm);
     return decoded;
 }
 
@@ -168,8 +170,9 @@ int enter_check(const struct target *target, const struct check_arguments *in) {
         return STATUS_INVALID_VALUE;
     static const struct call_methods methods = {
         .lt = true, .is_query = true, .decode = decode_check, .forward = refuse};
-    struct call call = {&methods, target, in, .has_token = true};
-    decode_lt_outline(target->library, &MATMUL_OF(in), &call.problem);
+    struct problem problem;
+    struct call call = {&methods, target, in, &problem, .has_token = true};
+    decode_lt_outline(target->library, &MATMUL_OF(in), &problem);
     const int status = route(&call);
     if (call.is_ours) {
         /* cuBLAS leaves the result's algorithm alone. */

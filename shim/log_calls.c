@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, MOST_PROBLEMS = 1000, SET_SIZE = 2048 };
+enum { FORMAT_VERSION = 1, MOST_PROBLEMS = 1000, SET_SIZE = 2048, OWN_COUNTERS = 256 };
 
 /* A set of non-zero keys that needs no lock. */
 struct set {
@@ -20,10 +20,18 @@ struct set {
 };
 
 static struct tally {
-    struct set libraries, problems;
+    /* The first threads count their ordinary calls alone, which needs no locked instruction. */
+    struct {
+        _Alignas(64) atomic_ullong forwarded;
+    } threads[OWN_COUNTERS];
+    atomic_int thread_count;
+
     atomic_bool said_full;
+    struct set libraries, problems;
     atomic_ullong ours, forwarded, failed;
 } tally;
+
+static __thread atomic_ullong *own_counter __attribute__((tls_model("initial-exec")));
 
 /* Where the key is, or else the empty place for it. Callers keep the set from filling up. */
 static _Atomic uint64_t *place_in(struct set *set, uint64_t key) {
@@ -57,6 +65,7 @@ static void warn(const char *message) {
 /* A child has a log of its own, perhaps in a file of its own. */
 static void forget_parent(void) {
     memset(&tally, 0, sizeof tally);
+    own_counter = NULL;
 }
 
 /* A mistaken setting is worth a line even with TCSHIM_LOG=off. */
@@ -151,7 +160,16 @@ static void count(atomic_ullong *counter) {
 }
 
 void log_forwarded(void) {
-    count(&tally.forwarded);
+    if (!own_counter && tally.thread_count < OWN_COUNTERS) {
+        const int index = tally.thread_count++;
+        own_counter = index < OWN_COUNTERS ? &tally.threads[index].forwarded : NULL;
+    }
+    if (own_counter)
+        atomic_store_explicit(own_counter,
+                              atomic_load_explicit(own_counter, memory_order_relaxed) + 1,
+                              memory_order_relaxed);
+    else
+        count(&tally.forwarded);
 }
 
 void log_call(const struct call_record *record, bool is_query) {
@@ -165,7 +183,10 @@ void log_call(const struct call_record *record, bool is_query) {
 }
 
 __attribute__((destructor)) static void write_summary(void) {
-    const unsigned long long ours = tally.ours, forwarded = tally.forwarded, failed = tally.failed;
+    const unsigned long long ours = tally.ours, failed = tally.failed;
+    unsigned long long forwarded = tally.forwarded;
+    for (int i = 0; i < tally.thread_count && i < OWN_COUNTERS; i++)
+        forwarded += tally.threads[i].forwarded;
     const unsigned long long calls = ours + forwarded + failed;
     if (calls && settings()->log != LOG_OFF)
         log_line("calls=%llu on_shim=%llu on_cublas=%llu failed=%llu pid=%d", calls, ours,

@@ -19,7 +19,7 @@ static const struct rule *rule_in_mode(const struct call *call, enum mode mode,
                                        const struct device *device) {
     const struct circumstances now = {mode, call->target->library->release,
                                       device ? device->capability : 0, call->methods->lt};
-    return rule_claiming(&call->problem, &now);
+    return rule_claiming(call->problem, &now);
 }
 
 static bool is_fatal(const struct rule *rule) {
@@ -27,10 +27,11 @@ static bool is_fatal(const struct rule *rule) {
 }
 
 static void examine(struct call *call, struct findings *found) {
+    *call->problem = (struct problem){0};
     found->decoded = call->methods->decode(call, &found->objection);
-    found->runnable = found->decoded && problem_check(&call->problem, !call->methods->is_query,
+    found->runnable = found->decoded && problem_check(call->problem, !call->methods->is_query,
                                                       &found->objection) == VERDICT_VALID;
-    found->device = run_device(call->problem.stream);
+    found->device = run_device(call->problem->stream);
     found->rule = rule_in_mode(call, settings()->mode, found->device);
     log_library(call->target->library, found->device);
 }
@@ -55,12 +56,12 @@ static int forward_for_ab(void *call) {
 
 static void rehearse(struct call *call, const struct findings *found) {
     if (!found->runnable) {
-        ab_skip(call->target->name, found->decoded ? &call->problem : NULL, found->objection.text);
+        ab_skip(call->target->name, found->decoded ? call->problem : NULL, found->objection.text);
         return;
     }
     ab_compare(&(struct ab_call){
         .entry = call->target->name,
-        .problem = &call->problem,
+        .problem = call->problem,
         .forward = forward_for_ab,
         .context = call,
         .rule = found->rule ? found->rule->name : NULL,
@@ -79,8 +80,8 @@ static void try_ours(struct call *call, struct findings *found, struct call_reco
     }
     enum run_result result = RUN_DECLINED;
     if (!call->methods->is_query)
-        result = run_problem(&call->problem, &found->report);
-    else if (run_query(&call->problem, &call->workspace_needed, &found->report))
+        result = run_problem(call->problem, &found->report);
+    else if (run_query(call->problem, &call->workspace_needed, &found->report))
         result = RUN_DONE;
 
     record->note = found->report.note;
@@ -104,12 +105,12 @@ static void rescue(struct call *call, struct findings *found, struct call_record
 }
 
 /* `failure` is cuBLAS's status if it has had the call already, and else null. */
-__attribute__((noinline)) static int route_in_full(struct call *call, const int *failure) {
+__attribute__((noinline, cold)) static int route_in_full(struct call *call, const int *failure) {
     struct findings found = {0};
     examine(call, &found);
     struct call_record record = {
         .entry = call->target->name,
-        .problem = &call->problem,
+        .problem = call->problem,
         .reason = failure ? NULL : claim(call, found.rule),
     };
     const bool claimed = record.reason;
@@ -134,12 +135,9 @@ __attribute__((noinline)) static int route_in_full(struct call *call, const int 
 
 /* Whether the outline alone shows that cuBLAS gets the first try and nothing needs writing down. */
 static bool is_ordinary(const struct call *call) {
-    const struct settings *set = settings();
-    if (set->ab || set->log == LOG_CALL || set->mode == MODE_FORCE || call->has_token ||
-        !log_knows_library(call->target->library))
-        return false;
-    return set->mode == MODE_NATIVE ||
-           !rules_suspect(call->target->library->rules_in_play, &call->problem);
+    const struct cublas *library = call->target->library;
+    return !library->examines_all && !call->has_token && log_knows_library(library) &&
+           !rules_suspect(library->rules_in_play, call->problem);
 }
 
 int route(struct call *call) {

@@ -12,7 +12,7 @@ struct call_methods {
     bool lt;
     bool is_query; /* it asks whether the problem can be run, and has no data */
 
-    /* Fills in the rest of the problem. False, with the reason, if that cannot express the call. */
+    /* Fills in a zeroed problem. False, with the reason, if that cannot express the call. */
     bool (*decode)(struct call *call, struct objection *why);
 
     /* Makes the call on the real cuBLAS and returns its status. */
@@ -27,8 +27,8 @@ struct call {
     const struct call_methods *methods;
     const struct target *target;
     const void *arguments;
-    bool has_token;         /* the caller passed our own algorithm */
-    struct problem problem; /* at first only the outline that rules.h describes */
+    struct problem *problem; /* at first the outline that rules.h describes; the rest is unset */
+    bool has_token;          /* the caller passed our own algorithm */
 
     /* The answer to a query. */
     bool is_ours;

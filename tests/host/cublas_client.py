@@ -82,9 +82,15 @@ def gemm(name="cublasGemmEx", *, a=I8, d=None, compute=None, m=64, n=32, k=128, 
     output.report(status)
 
 
-def create(kind, arguments, attributes, is_wide):
-    made = c.c_void_p()
-    assert getattr(lt, f"cublasLt{kind}Create")(c.byref(made), *arguments) == 0
+def create(kind, arguments, attributes, is_wide, own_bytes=None):
+    """With `own_bytes`, the descriptor lies in that much of the caller's memory."""
+    if own_bytes:
+        made = c.create_string_buffer(b"\x55" * 1024)
+        init = getattr(lt, f"cublasLt{kind}Init_internal")
+        assert init(made, c.c_size_t(own_bytes), *arguments) == 0
+    else:
+        made = c.c_void_p()
+        assert getattr(lt, f"cublasLt{kind}Create")(c.byref(made), *arguments) == 0
     for key, value in attributes.items():
         width = 8 if is_wide(key) else 1 if key == 25 else 4
         raw = value.to_bytes(width, "little", signed=True)
@@ -102,8 +108,13 @@ class Lt:
         self.scalars = more.get("scalars", I32 if d == I32 else F32)
         self.more = more
         operation = {3: 1, 4: 0, **more.get("operation", {})}
+        operation_bytes, layout_bytes = more.get("own_bytes", (None, None))
         self.operation = create(
-            "MatmulDesc", (compute, self.scalars), operation, EIGHT_BYTES.__contains__
+            "MatmulDesc",
+            (compute, self.scalars),
+            operation,
+            EIGHT_BYTES.__contains__,
+            operation_bytes,
         )
         shapes = {
             "a": (a, *((k, m) if operation[3] else (m, k))),
@@ -118,6 +129,7 @@ class Lt:
                 (kind, c.c_uint64(rows), c.c_uint64(columns), c.c_int64(max(rows, 1))),
                 {**layouts.get("all", {}), **layouts.get(key, {})},
                 lambda key: key in (2, 3, 4, 6, 7),
+                layout_bytes,
             )
             for key, (kind, rows, columns) in shapes.items()
         ]

@@ -57,6 +57,34 @@ def test_scales_and_epilogues(major):
     check(major, cases)
 
 
+@pytest.mark.parametrize(("major", "operation_bytes"), [(11, 88), (12, 184), (12, 256), (13, 256)])
+def test_descriptors_in_the_callers_memory_read_the_same(major, operation_bytes):
+    """The sizes are those of old and new headers."""
+    problem = (
+        "a=F16, d=F32, m=5, n=6, k=7, operation={2: 1, 7: 6, 8: 4096}, "
+        "layouts={'a': {4: 8}, 'b': {4: 9}, 'c': {4: 10}, 'd': {4: 11}}"
+    )
+    created, own = decoded(major, problem, f"{problem}, own_bytes=({operation_bytes}, 64)")
+    assert own == created
+    assert [own[f"ld{key}"] for key in "abcd"] == ["8", "9", "10", "11"]
+
+
+@pytest.mark.parametrize("major", [11, 12, 13])
+def test_the_outline_alone_raises_suspicion(major):
+    """Only the first call gets a full look regardless."""
+    problems = [
+        "a=F16, m=0",
+        "a=F16, n=0",
+        "a=U8, d=I32",
+        "a=F16, b=BF16",
+        "beta=1, layouts={'c': {4: 0}}",
+    ]
+    code = "; ".join(f"matmul({problem})" for problem in problems)
+    outcome = front.run_program(front.client(code, cublas_dir(major), major))
+    assert outcome.ran_on == ["shim"] * len(problems)
+    assert all("rule" in line for line in outcome.lines("path"))
+
+
 def test_a_dummy_alpha_stride_is_ignored_outside_the_vector_modes():
     batch = "layouts={'all': {5: 2, 6: 9000}}"
     plain, vector = decoded(
