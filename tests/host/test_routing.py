@@ -237,7 +237,7 @@ def test_a_gemm_ex_algorithm_is_a_choice_only_before_ampere(capability, path):
         ("auto", "matmul(a=F16, m=0)", "rule=empty-output claimed=1 fatal=0 cublas=0"),
         ("native", "matmul(a=F16, m=0)", "rule=empty-output claimed=0 rescued=0"),
         ("native", "matmul(a=U8, d=I32)", "fatal=1"),
-        ("auto", "gemm(a=F16, m=257, n=256, k=257)", "rule=none claimed=0 fast=1"),
+        ("auto", "gemm(a=F16, m=1025, n=1024, k=1057)", "rule=none claimed=0 fast=1"),
         ("auto", "p = Lt(); p.matmul(p.heuristic())", "claimed=1 cublas=15"),
         ("auto", "gemm(a=F64)", "ab=skip decoded=1"),
         ("auto", "matmul(operation={5: 1})", "ab=skip decoded=0"),
