@@ -102,7 +102,7 @@ def test_ordinary_problems_raise_no_alarm():
 
 
 def test_doctor():
-    done = tcshim("doctor", LONG_SUM)
+    done = tcshim("doctor")
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"^FP16 TN +is right +forwards it$", done.stdout, re.MULTILINE)
     assert "not probed" not in done.stdout
