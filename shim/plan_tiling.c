@@ -10,7 +10,7 @@ static const double STEP_CYCLES = 35, LEAST_STEP_CYCLES = 215, LOAD_LATENCY = 17
                     LOAD_CYCLES = 55;
 static const double SHARED_RATE = 155, SM_LOAD_RATE = 157, L2_LOAD_RATE = 8300,
                     STRADDLING_COST = 1.6;
-static const double SM_STORE_RATE = 36, L2_STORE_RATE = 4400, MEMORY_RATE = 2100;
+static const double SM_STORE_RATE = 28, L2_STORE_RATE = 3500, MEMORY_RATE = 2100;
 static const double TILE_CYCLES = 250, PATCH_CYCLES = 400, EPILOGUE_STAGE_CYCLES = 250;
 static const double FINISH_CYCLES = 7300, SPLIT_CYCLES = 420, PARTS_RATE = 1350, PAIR_CYCLES = 95;
 
