@@ -256,8 +256,6 @@ static void run_reference(struct walk *w) {
 int for_each_launch(const struct plan *plan, char *scratch, launch_taker *take, void *context) {
     const struct terms *terms = &plan->terms;
     struct walk w = {plan, scratch, take, context, .gate = plan->gate};
-    if (plan->pass_count == 0)
-        return 0;
 
     clear(&w, terms->epilogue.amax, 1);
     clear(&w, terms->epilogue.aux_amax, 1);

@@ -133,7 +133,8 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
             pass->counts_offset[axis] =
                 take_scratch(pass, 4 * pass->panel[axis] * pass->panel_batches);
         work.count[axis] = pass->panel[axis];
-        work.straddles_lines |= pass->rows[axis].row_step % 128 != 0;
+        work.straddles_lines |=
+            ((uintptr_t)pass->rows[axis].data | pass->rows[axis].row_step) % 128 != 0;
     }
     pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8),
                                .tile_step = 32,

@@ -172,9 +172,14 @@ void terms_of(const struct problem *p, struct terms *t) {
     };
     if (ignores_product)
         t->operands[AXIS_X].k = t->operands[AXIS_Y].k = 0;
-    if (p->epilogue & (EPILOGUE_BGRADA | EPILOGUE_BGRADB))
+    /* With no columns, D's own gradient is a sum of nothing, and no epilogue runs to write it. */
+    const bool sums_nothing = p->epilogue & EPILOGUE_BIT_BGRAD && p->n == 0;
+    if ((sums_nothing || p->epilogue & (EPILOGUE_BGRADA | EPILOGUE_BGRADB)) && bias_length(p) > 0 &&
+        p->batch > 0)
         t->operand_gradient = (struct sums_arguments){
-            .operand = p->epilogue & EPILOGUE_BGRADA ? a : b,
+            .operand = sums_nothing                    ? (struct operand){.rows = p->m}
+                       : p->epilogue & EPILOGUE_BGRADA ? a
+                                                       : b,
             .sums = make_vector(p->bias.data, p->bias.stride, p->bias.type, AXIS_NONE),
             .batches = p->batch,
         };

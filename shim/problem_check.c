@@ -363,6 +363,9 @@ enum verdict problem_check(const struct problem *problem, bool has_data, struct 
     CHECK(check_epilogue(problem, why));
     CHECK(check_scales(problem, why));
     CHECK(check_layouts(problem, why));
-    const bool is_empty = problem->m == 0 || problem->n == 0 || problem->batch == 0;
+    /* An empty D may still have a bias gradient. */
+    const bool has_gradient = writes_bias(problem) && bias_length(problem) > 0;
+    const bool is_empty =
+        problem->batch == 0 || ((problem->m == 0 || problem->n == 0) && !has_gradient);
     return has_data && !is_empty ? check_addresses(problem, why) : VERDICT_VALID;
 }

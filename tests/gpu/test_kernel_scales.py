@@ -98,6 +98,19 @@ def test_output_scales_and_amax(ours, case):
 
 
 @over(
+    cases(
+        a="f16",
+        d="f32",
+        amax=True,
+        epilogue=["dgelu_bgrad", "bgrada", "bgradb"],
+        shape=[(0, 40, 70), (40, 0, 70)],
+    )
+)
+def test_an_empty_output_still_has_an_amax_and_gradients(workers, case):
+    workers["force"].check(case, tensor_cores=False)
+
+
+@over(
     cases(a="e4m3", d=["e4m3", "e5m2", "e2m1"], d_out_scale="vec32", shape=[SQUARE, ODD, TALL]),
     cases(a="e2m1", d=["e2m1", "e4m3"], d_out_scale="vec16", d_scale="scalar", shape=[SQUARE, ODD]),
     scaled(["vec32"], a="e4m3", d="e4m3", d_out_scale="vec32", alpha=2, beta=1, batch=[1, 2]),
