@@ -139,7 +139,7 @@ def test_table_and_chart(build, monkeypatch):
 
 
 def test_sweep_reports_what_the_rules_get_wrong(build, monkeypatch, capsys):
-    gemms = [Gemm(256, 256, 256, layout=layout) for layout in ("NN", "TT", "TN")]
+    gemms = [Gemm(64, 64, 1024, layout=layout) for layout in ("NN", "TT", "TN")]
     gemms += [Gemm(8, 8, 8, layout="NN"), Gemm(8, 8, 7)]
     monkeypatch.setattr(sweep, "random_gemms", lambda *_: gemms)
     status, rows = run_script(sweep, monkeypatch, build)
