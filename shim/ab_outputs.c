@@ -1,6 +1,7 @@
 #include "ab_outputs.h"
 
 #include "driver.h"
+#include "rounding.h"
 
 enum { ALIGNMENT = 256 };
 
@@ -25,7 +26,7 @@ bool outputs_allocate(struct outputs *copy, struct ab_stream *stream, const stru
         size_t bytes;
         copy->tensors[i] = packed_tensor(like->tensors[i], &bytes);
         offsets[i] = total;
-        total += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        total += round_up(bytes, ALIGNMENT);
     }
 
     /* In stream order, because cuMemFree would wait for every other stream. */

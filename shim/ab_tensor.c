@@ -2,6 +2,7 @@
 
 #include "ab_values.h"
 #include "driver.h"
+#include "rounding.h"
 
 #include <stdlib.h>
 
@@ -84,7 +85,7 @@ static int64_t elements_per_byte(const struct tensor *tensor) {
 struct tensor packed_tensor(struct tensor tensor, size_t *bytes) {
     const int64_t step = elements_per_byte(&tensor);
     tensor.has_pointers = false;
-    tensor.ld = (tensor.shape.least_ld + step - 1) / step * step;
+    tensor.ld = round_up(tensor.shape.least_ld, step);
     tensor.stride = tensor.ld * tensor.shape.lines;
     *bytes = bytes_of(&tensor, tensor.stride * tensor.entries);
     return tensor;
@@ -157,7 +158,7 @@ bool reader_open(struct reader *reader, struct ab_stream *stream, struct tensor 
         .tensor = tensor,
         .strips = by_rows ? tensor.shape.rows : tensor.shape.columns,
         .strip_length = by_rows ? tensor.shape.columns : tensor.shape.rows,
-        .most_lines = tensor.shape.lines < lines_that_fit ? tensor.shape.lines : lines_that_fit,
+        .most_lines = smaller(tensor.shape.lines, lines_that_fit),
     };
     const int64_t span = reader->most_lines ? span_of_lines(&tensor, reader->most_lines) : 0;
     reader->bytes = ab_allocate(stream, bytes_of(&tensor, span) + 1, 1);
@@ -186,7 +187,7 @@ static int64_t fetch(struct reader *reader, int64_t entry, int64_t strip) {
     const int64_t line = is_tiled(tensor) ? strip / 32 : strip;
     if (entry != reader->entry || line < reader->first_line || line >= reader->end_line) {
         const int64_t left = tensor->shape.lines - line;
-        const int64_t lines = left < reader->most_lines ? left : reader->most_lines;
+        const int64_t lines = smaller(left, reader->most_lines);
         const struct place place = find_line(reader->stream, tensor, entry, line);
         download(reader->stream, reader->bytes, place.address,
                  bytes_of(tensor, place.elements + span_of_lines(tensor, lines)));

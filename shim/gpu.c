@@ -29,7 +29,6 @@ static bool describe(int ordinal, struct device *device) {
         cu->cuDeviceGetAttribute(&major, DRIVER_ATTRIBUTE_MAJOR, ordinal) ||
         cu->cuDeviceGetAttribute(&minor, DRIVER_ATTRIBUTE_MINOR, ordinal) ||
         cu->cuDeviceGetAttribute(&device->sm_count, DRIVER_ATTRIBUTE_SM_COUNT, ordinal) ||
-
         cu->cuDriverGetVersion(&device->driver_version))
         return false;
     device->capability = 10 * major + minor;

@@ -2,8 +2,6 @@
 
 #include "rounding.h"
 
-enum { GRID_LIMIT = 65535 };
-
 struct walk {
     const struct plan *plan;
     char *scratch;
@@ -83,15 +81,16 @@ static void pack(struct walk *w, const bool stale[2]) {
                                   (args->rows[axis].batch_step ? w->panel.batches : 1));
         launch.grid[1]++;
     }
+    if (launch.grid[1] == 0)
+        return;
+
     /* Little work goes in small blocks, to reach every SM. */
     enum { THREAD_BYTES = 128 };
     const int64_t threads = divide_up(bytes, THREAD_BYTES), sms = w->plan->sm_count;
-    launch.threads = smaller(
-        round_up(divide_up(threads, larger(sms / larger(launch.grid[1], 1), 1)), 32), PACK_THREADS);
-    launch.grid[0] =
-        smaller(divide_up(threads, larger(launch.threads, 1)), PACK_BLOCKS_PER_SM * sms);
-    if (launch.grid[1])
-        emit(w, &launch);
+    launch.threads =
+        smaller(round_up(divide_up(threads, larger(sms / launch.grid[1], 1)), 32), PACK_THREADS);
+    launch.grid[0] = smaller(divide_up(threads, launch.threads), PACK_BLOCKS_PER_SM * sms);
+    emit(w, &launch);
 }
 
 /* Also tells the epilogue where the counts are. */
@@ -276,7 +275,7 @@ int for_each_launch(const struct plan *plan, char *scratch, launch_taker *take, 
     if (gradient->sums.data)
         emit(&w, &(struct launch){KERNEL_sums,
                                   {divide_up(gradient->operand.rows, 32),
-                                   smaller(gradient->batches, GRID_LIMIT), 1},
+                                   smaller(gradient->batches, MOST_GRID_ENTRIES), 1},
                                   REDUCTION_THREADS,
                                   .writes_results = true,
                                   .arguments.sums = *gradient});

@@ -5,7 +5,6 @@
 enum {
     SCRATCH_ALIGNMENT = 256,
     LONGEST_ROW_BYTES = 1 << 30, /* kernels count a row's bytes in 32 bits */
-    MOST_GRID_ENTRIES = 65535,
     MOST_TILES = 1 << 30,
     SKINNY_LIMIT = 2 * SKINNY_TILE,
 };

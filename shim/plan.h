@@ -6,6 +6,8 @@
 #include "instruction.h"
 #include "plan_tiling.h"
 
+enum { MOST_GRID_ENTRIES = 65535 }; /* along y or z */
+
 /* One way through the whole problem, panel by panel:
  *
  *     [pack] -> [counts] -> main loop -> [finish]

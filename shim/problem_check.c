@@ -39,10 +39,6 @@ static bool is_used(const struct problem *problem, enum role role) {
     return role == ROLE_C ? may_read_c(problem) : role != ROLE_AUX || has_aux(problem);
 }
 
-static bool is_fp8(int type) {
-    return type == TYPE_E4M3 || type == TYPE_E5M2;
-}
-
 static bool is_wide(int type) {
     return type_bits(type) >= 16;
 }

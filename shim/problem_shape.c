@@ -1,8 +1,6 @@
 #include "problem_shape.h"
 
-static int64_t blocks(int64_t count, int64_t block) {
-    return (count + block - 1) / block;
-}
+#include "rounding.h"
 
 const struct matrix *problem_matrix(const struct problem *problem, enum role role) {
     const struct matrix *const matrices[] = {&problem->a, &problem->b, &problem->c, &problem->d,
@@ -24,8 +22,8 @@ struct stored_shape stored_shape(const struct problem *problem, enum role role) 
     const int64_t tile_rows = matrix->order == ORDER_COL32         ? 1
                               : matrix->order == ORDER_COL4_4R2_8C ? 8
                                                                    : 32;
-    return (struct stored_shape){rows, columns, blocks(columns, 32),
-                                 32 * tile_rows * blocks(rows, tile_rows)};
+    return (struct stored_shape){rows, columns, divide_up(columns, 32),
+                                 32 * tile_rows * divide_up(rows, tile_rows)};
 }
 
 static int64_t bytes_of_entries(const struct problem *problem, enum role role, int64_t entries) {
@@ -35,7 +33,7 @@ static int64_t bytes_of_entries(const struct problem *problem, enum role role, i
         return 0;
     const int64_t elements =
         (entries - 1) * matrix->stride + (shape.lines - 1) * matrix->ld + shape.least_ld;
-    return blocks(elements * type_bits(matrix->type), 8);
+    return divide_up(elements * type_bits(matrix->type), 8);
 }
 
 int64_t entry_bytes(const struct problem *problem, enum role role) {
@@ -56,11 +54,12 @@ int64_t scale_bytes(const struct problem *problem, enum role role, int mode) {
     const int64_t float_bytes = sizeof(float);
 
     switch (mode) {
-    case SCALE_VEC16_UE4M3: return entries * 512 * blocks(outer, 128) * blocks(inner, 64);
-    case SCALE_VEC32_UE8M0: return entries * 512 * blocks(outer, 128) * blocks(inner, 128);
+    case SCALE_VEC16_UE4M3: return entries * 512 * divide_up(outer, 128) * divide_up(inner, 64);
+    case SCALE_VEC32_UE8M0: return entries * 512 * divide_up(outer, 128) * divide_up(inner, 128);
     case SCALE_OUTER: return outer * float_bytes;
-    case SCALE_VEC128: return entries * outer * blocks(inner, 128) * float_bytes;
-    case SCALE_BLK128: return entries * blocks(outer, 128) * 4 * blocks(inner, 512) * float_bytes;
+    case SCALE_VEC128: return entries * outer * divide_up(inner, 128) * float_bytes;
+    case SCALE_BLK128:
+        return entries * divide_up(outer, 128) * 4 * divide_up(inner, 512) * float_bytes;
     case SCALE_PER_BATCH: return problem->batch * float_bytes;
     default: return float_bytes;
     }

@@ -25,6 +25,10 @@ int64_t scale_bytes(const struct problem *problem, enum role role, int mode);
 /* The elements of one batch entry's bias or bias gradient; 0 if the epilogue has none. */
 int64_t bias_length(const struct problem *problem);
 
+static inline bool is_fp8(int type) {
+    return type == TYPE_E4M3 || type == TYPE_E5M2;
+}
+
 static inline bool alpha_is_on_device(const struct problem *problem) {
     return problem->pointer_mode != POINTER_HOST;
 }

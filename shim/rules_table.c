@@ -5,10 +5,6 @@
 
 /* ---- Vocabulary ---- */
 
-static bool is_fp8(int type) {
-    return type == TYPE_E4M3 || type == TYPE_E5M2;
-}
-
 static bool is_16_bit(int type) {
     return type == TYPE_F16 || type == TYPE_BF16;
 }
