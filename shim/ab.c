@@ -5,6 +5,7 @@
 #include "ab_report.h"
 #include "cublas_abi.h"
 #include "driver.h"
+#include "gpu.h"
 #include "run.h"
 #include "text.h"
 
@@ -235,24 +236,17 @@ void ab_compare(const struct ab_call *call) {
     if (!cuda || !cuda->cuMemAllocAsync)
         return ab_skip(call->entry, problem, "A/B needs a driver for CUDA 11.2 or later");
 
-    void *context;
-    int result = cuda->cuStreamGetCtx(problem->stream, &context);
-    if (result == DRIVER_SUCCESS)
-        result = cuda->cuCtxPushCurrent_v2(context);
-    if (result != DRIVER_SUCCESS)
-        return ab_skip(call->entry, problem, driver_error_name(result));
-
-    /* Otherwise our waiting would end a capture that another thread began in global mode. */
-    int capture_mode = DRIVER_CAPTURE_MODE_RELAXED;
-    cuda->cuThreadExchangeStreamCaptureMode(&capture_mode);
+    struct visit visit;
+    const int error = gpu_enter(problem->stream, true, &visit);
+    if (error)
+        return ab_skip(call->entry, problem, driver_error_name(error));
     struct run_report report = {0};
     const char *why = obstacle(problem, &report);
     if (why)
         ab_skip(call->entry, problem, why);
     else
         rehearse(call);
-    cuda->cuThreadExchangeStreamCaptureMode(&capture_mode);
-    cuda->cuCtxPopCurrent_v2(&context);
+    gpu_leave(&visit);
 }
 
 void ab_skip(const char *entry, const struct problem *problem, const char *why) {

@@ -36,7 +36,7 @@ def folder():
     kernels = ["tests/host/ab_stand_in_kernels.c", HOST_GEMM[0]]
     shared_library(
         "libtcshim.so",
-        [*sources(*front.PARTS, "ab", "driver"), SHIM / "hook.S", *kernels],
+        [*sources(*front.PARTS, "ab", "driver"), SHIM / "gpu.c", SHIM / "hook.S", *kernels],
         *("-fvisibility=hidden", VERSION, "-pthread", "-ldl", cuda),
         f"-Wl,-z,defs,--version-script={SHIM}/exports.map",
     )

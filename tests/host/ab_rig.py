@@ -36,7 +36,7 @@ class Gpu(ctypes.Structure):
 @functools.cache
 def library():
     shim = support.ROOT / "shim"
-    sources = {*shim.glob("ab*.c"), *shim.glob("problem*.c"), shim / "log.c"}
+    sources = {*shim.glob("ab*.c"), *shim.glob("problem*.c"), shim / "gpu.c", shim / "log.c"}
     sources = [*sorted(sources - {shim / "ab_report.c"}), *CUDA_SOURCES, "tests/host/ab_rig.c"]
     flags = [*SHARED, "-pthread", "-Wl,-Bsymbolic"]
     loaded = ctypes.CDLL(str(support.compile_c("libab-rig.so", sources, flags)))

@@ -9,7 +9,7 @@
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, ILLEGAL_ADDRESS = 700 };
 
 struct stand_in_gpu stand_in_gpu = {.allocations_left = -1};
-static __thread int capture_mode;
+static __thread int capture_mode, context_depth;
 
 /* These calls would break a capture of the stream, or a global one in any other thread. */
 static void note_unsafe_call(void) {
@@ -49,23 +49,36 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
     return device;
 }
 
-int cuStreamGetCtx(void *stream, void **context) {
-    (void)stream;
-    return cuDevicePrimaryCtxRetain(context, 0);
+int cuCtxGetCurrent(void **context) {
+    *context = context_depth ? &stand_in_gpu : NULL;
+    return 0;
 }
 
-int cuCtxGetCurrent(void **context) {
-    return cuDevicePrimaryCtxRetain(context, 0);
+/* The default stream belongs to the thread's context, and a new thread has none. */
+int cuStreamGetCtx(void *stream, void **context) {
+    return stream || context_depth ? cuDevicePrimaryCtxRetain(context, 0) : DRIVER_INVALID_CONTEXT;
+}
+
+int cuCtxGetDevice(int *device) {
+    *device = 0;
+    return context_depth ? 0 : DRIVER_INVALID_CONTEXT;
+}
+
+int cuCtxGetId(void *context, unsigned long long *id) {
+    *id = (uintptr_t)context;
+    return 0;
 }
 
 int cuCtxPushCurrent_v2(void *context) {
     stand_in_gpu.held++;
+    context_depth++;
     return context ? 0 : INVALID_VALUE;
 }
 
 int cuCtxPopCurrent_v2(void **context) {
     stand_in_gpu.held--;
-    return cuCtxGetCurrent(context);
+    context_depth--;
+    return cuDevicePrimaryCtxRetain(context, 0);
 }
 
 int cuStreamIsCapturing(void *stream, int *status) {

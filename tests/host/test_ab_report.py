@@ -69,6 +69,11 @@ threads = [threading.Thread(target=lambda: [gemm(k) for k in range(1, 51)]) for 
     assert sorted(table(run(code))) == [(4, "agree", k) for k in range(1, 51)]
 
 
+def test_a_thread_s_first_cuda_call_is_compared():
+    code = "import threading; threading.Thread(target=gemm, args=[101]).start()"
+    assert table(run(code)) == [(1, "cuBLAS wrong", 101)]
+
+
 def test_the_table_is_bounded_and_still_has_room_for_a_disagreement():
     done = run("for k in range(200, 1300): gemm(k, m=1)\ngemm(101)")
     assert len(table(done)) == 1001
