@@ -68,8 +68,7 @@ struct tensor bias_tensor(const struct problem *problem) {
 }
 
 struct tensor scalar_tensor(const struct problem *problem, const struct scalar *on_device) {
-    return vector_tensor(on_device->device, problem->scalar_type,
-                         problem->pointer_mode == POINTER_DEVICE ? 1 : problem->m,
+    return vector_tensor(on_device->device, problem->scalar_type, scalar_length(problem),
                          on_device->batch_stride, problem->batch);
 }
 
@@ -164,6 +163,9 @@ bool reader_open(struct reader *reader, struct ab_stream *stream, struct tensor 
     reader->bytes = ab_allocate(stream, bytes_of(&tensor, span) + 1, 1);
     reader->values = ab_allocate(stream, reader->strip_length, sizeof(double));
     if (tensor.scale.data) {
+        const int64_t outers = tensor.by_outer ? reader->strips : reader->strip_length;
+        const int64_t inners = tensor.by_outer ? reader->strip_length : reader->strips;
+        reader->scale_steps = scale_steps(tensor.scale.mode, outers, inners);
         reader->scales = ab_allocate(stream, tensor.scale_bytes, 1);
         if (reader->scales)
             download(stream, reader->scales, tensor.scale.data, tensor.scale_bytes);
@@ -177,14 +179,10 @@ void reader_close(struct reader *reader) {
     free(reader->scales);
 }
 
-static bool is_tiled(const struct tensor *tensor) {
-    return tensor->order != ORDER_COL && tensor->order != ORDER_ROW;
-}
-
 /* Brings in the line that holds a strip, and returns where in `bytes` it starts. */
 static int64_t fetch(struct reader *reader, int64_t entry, int64_t strip) {
     const struct tensor *tensor = &reader->tensor;
-    const int64_t line = is_tiled(tensor) ? strip / 32 : strip;
+    const int64_t line = order_is_tiled(tensor->order) ? strip / 32 : strip;
     if (entry != reader->entry || line < reader->first_line || line >= reader->end_line) {
         const int64_t left = tensor->shape.lines - line;
         const int64_t lines = smaller(left, reader->most_lines);
@@ -204,18 +202,14 @@ double read_scale(const struct reader *reader, int64_t entry, int64_t outer, int
     if (!reader->scales)
         return 1;
     const bool shared = tensor->scale_bytes == tensor->entry_scale_bytes;
-    const struct scales scales = {
-        .bytes = reader->scales + (shared ? 0 : entry * tensor->entry_scale_bytes),
-        .mode = tensor->scale.mode,
-        .outers = tensor->by_outer ? reader->strips : reader->strip_length,
-        .inners = tensor->by_outer ? reader->strip_length : reader->strips,
-    };
-    return scale_at(scales, outer, inner);
+    const unsigned char *bytes = reader->scales + (shared ? 0 : entry * tensor->entry_scale_bytes);
+    return scale_at((struct scales){bytes, tensor->scale.mode, reader->scale_steps}, outer, inner);
 }
 
 static double stored_value(struct reader *reader, int64_t entry, int64_t strip, int64_t index) {
     const struct tensor *tensor = &reader->tensor;
-    const int64_t place = is_tiled(tensor) ? place_in_tiles(tensor->order, index, strip) : index;
+    const int64_t place =
+        order_is_tiled(tensor->order) ? place_in_tiles(tensor->order, index, strip) : index;
     double value;
     decode_elements(tensor->type, reader->bytes, fetch(reader, entry, strip) + place, 1, &value);
     return value;
@@ -229,7 +223,7 @@ double read_element(struct reader *reader, int64_t entry, int64_t outer, int64_t
 
 const double *read_strip(struct reader *reader, int64_t entry, int64_t strip) {
     const struct tensor *tensor = &reader->tensor;
-    if (is_tiled(tensor))
+    if (order_is_tiled(tensor->order))
         for (int64_t i = 0; i < reader->strip_length; i++)
             reader->values[i] = stored_value(reader, entry, strip, i);
     else if (reader->strip_length)
@@ -243,7 +237,7 @@ const double *read_strip(struct reader *reader, int64_t entry, int64_t strip) {
 
 bool strips_are_identical(struct reader *x, struct reader *y, int64_t entry, int64_t strip) {
     const struct tensor *tensor = &x->tensor;
-    if (is_tiled(tensor) || x->scales)
+    if (order_is_tiled(tensor->order) || x->scales)
         return false;
     return memcmp(x->bytes + bytes_of(tensor, fetch(x, entry, strip)),
                   y->bytes + bytes_of(tensor, fetch(y, entry, strip)),

@@ -49,6 +49,7 @@ struct reader {
     int64_t strips, strip_length;
     double *values;
     unsigned char *bytes, *scales;
+    struct scale_steps scale_steps;
     int64_t most_lines, entry, first_line, end_line, first_element; /* of what is in `bytes` */
 };
 

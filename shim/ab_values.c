@@ -25,25 +25,25 @@ int64_t place_in_tiles(int order, int64_t row, int64_t column) {
     }
 }
 
-static uint32_t byte_scale(struct scales scales, int block_length, int64_t outer, int64_t inner) {
-    const int64_t block = inner / block_length;
-    const int64_t tiles = (scales.inners + 4 * block_length - 1) / (4 * block_length);
-    return scales.bytes[512 * (outer / 128 * tiles + block / 4) + 16 * (outer % 32) +
+static uint32_t byte_scale(struct scales scales, int64_t outer, int64_t block) {
+    const struct scale_steps steps = scales.steps;
+    return scales.bytes[outer / 128 * steps.outer + block / 4 * steps.inner + 16 * (outer % 32) +
                         4 * (outer % 128 / 32) + block % 4];
 }
 
 double scale_at(struct scales scales, int64_t outer, int64_t inner) {
+    const struct scale_steps steps = scales.steps;
     int64_t index = 0;
     switch (scales.mode) {
     case SCALE_VEC16_UE4M3:
-        return value_of_code(TYPE_E4M3, byte_scale(scales, 16, outer, inner) & 0x7f);
+        return value_of_code(TYPE_E4M3, byte_scale(scales, outer, inner / 16) & 0x7f);
     case SCALE_VEC32_UE8M0: {
-        const int code = (int)byte_scale(scales, 32, outer, inner);
+        const int code = (int)byte_scale(scales, outer, inner / 32);
         return code == 0xff ? NAN : power_of_two(code - 127);
     }
     case SCALE_OUTER: index = outer; break;
-    case SCALE_VEC128: index = outer + scales.outers * (inner / 128); break;
-    case SCALE_BLK128: index = inner / 128 + (scales.inners + 511) / 512 * 4 * (outer / 128); break;
+    case SCALE_VEC128: index = outer * steps.outer + inner / 128 * steps.inner; break;
+    case SCALE_BLK128: index = outer / 128 * steps.outer + inner / 128 * steps.inner; break;
     }
     return value_of_code(TYPE_F32, code_at(scales.bytes, 32, index));
 }

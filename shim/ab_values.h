@@ -1,7 +1,7 @@
 /* Stored elements as numbers, on the host. */
 #pragma once
 
-#include "problem.h"
+#include "problem_shape.h"
 
 #include <math.h>
 #include <string.h>
@@ -55,11 +55,11 @@ void decode_elements(int type, const unsigned char *bytes, int64_t first, int64_
 /* The place of a stored element within its line, for the tiled orders. */
 int64_t place_in_tiles(int order, int64_t row, int64_t column);
 
-/* One batch entry's scales for a matrix of `outers` by `inners`, with blocks along the latter. */
+/* One batch entry's scales. */
 struct scales {
     const unsigned char *bytes;
     int mode;
-    int64_t outers, inners;
+    struct scale_steps steps;
 };
 
 double scale_at(struct scales scales, int64_t outer, int64_t inner);

@@ -31,8 +31,7 @@ BEFORE_SANITIZERS dlsym_function *loader_next_dlsym(void) {
 }
 
 /* Every call to the loader discards dlerror()'s message, and there is no call that sets one. But
- * dlopen() with no mode fails at once, with a message that starts with the name that it was given.
- */
+ * dlopen() with no mode fails at once, with a message that starts with the name it was given. */
 static const char added_by_dlopen[] = ": invalid mode for dlopen()";
 enum { MESSAGE_BYTES = 1024 };
 

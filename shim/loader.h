@@ -1,8 +1,7 @@
 /* The dynamic loader, as it is without our dlsym hook. */
 #pragma once
 
-/* Marks what our dlsym runs on every lookup. A sanitizer calls dlsym before it can check anything.
- */
+/* Marks what our dlsym runs on every lookup: a sanitizer calls dlsym before it has started. */
 #define BEFORE_SANITIZERS __attribute__((no_sanitize_address, no_sanitize_thread))
 
 typedef void *dlsym_function(void *library, const char *name);

@@ -47,14 +47,6 @@ static bool is_output(int type) {
     return is_wide(type) || is_fp8(type) || type == TYPE_I8 || type == TYPE_E2M1;
 }
 
-static bool has_byte_scales(int mode) {
-    return mode == SCALE_VEC16_UE4M3 || mode == SCALE_VEC32_UE8M0;
-}
-
-static bool is_scaled(struct scale scale) {
-    return scale.data || scale.mode != SCALE_SCALAR;
-}
-
 /* ---- Single values ---- */
 
 static enum verdict check_size(const char *key, int64_t size, struct objection *why) {
@@ -182,13 +174,13 @@ static enum verdict check_scales(const struct problem *problem, struct objection
                            "%s_scale needs floating-point scalars", roles[role].key);
         UNSUPPORTED_UNLESS(role <= ROLE_B || scale.mode == SCALE_SCALAR ||
                                scale.mode == SCALE_PER_BATCH ||
-                               (role == ROLE_C && has_byte_scales(scale.mode)),
+                               (role == ROLE_C && scales_are_bytes(scale.mode)),
                            "%s_scale is %s, which we do not implement for %s", roles[role].key,
                            name_of(scale_mode_names, scale.mode), roles[role].name);
     }
 
     if (is_scaled(problem->d_out_scale)) {
-        INVALID_UNLESS(has_byte_scales(problem->d_out_scale.mode),
+        INVALID_UNLESS(scales_are_bytes(problem->d_out_scale.mode),
                        "d_out_scale is %s, not vec16_ue4m3 or vec32_ue8m0",
                        name_of(scale_mode_names, problem->d_out_scale.mode));
         INVALID_UNLESS(is_fp8(problem->d.type) || problem->d.type == TYPE_E2M1,
@@ -239,7 +231,7 @@ static enum verdict check_layout(const struct problem *problem, enum role role,
     const struct stored_shape shape = stored_shape(problem, role);
     const char *key = roles[role].key, *name = roles[role].name, *ld = roles[role].ld;
 
-    const bool tiled = matrix->order != ORDER_COL && matrix->order != ORDER_ROW;
+    const bool tiled = order_is_tiled(matrix->order);
     const bool can_be_tiled = role <= ROLE_B ? type_bits(matrix->type) == 8
                                              : matrix->type == TYPE_I8 || matrix->type == TYPE_I32;
     UNSUPPORTED_UNLESS(!tiled || can_be_tiled, "%s_order is %s, which cannot hold %s", key,
@@ -309,7 +301,7 @@ static enum verdict check_scale_address(const char *key, struct scale scale,
                                         struct objection *why) {
     if (!is_scaled(scale))
         return VERDICT_VALID;
-    return check_address(key, "_scale", scale.data, has_byte_scales(scale.mode) ? 8 : 32, why);
+    return check_address(key, "_scale", scale.data, scales_are_bytes(scale.mode) ? 8 : 32, why);
 }
 
 /* In place, each element of D must replace the very element of C that it was made from. */

@@ -44,6 +44,18 @@ int64_t strided_bytes(const struct problem *problem, enum role role) {
     return bytes_of_entries(problem, role, problem->batch);
 }
 
+struct scale_steps scale_steps(int mode, int64_t outers, int64_t inners) {
+    struct scale_steps steps = {0};
+    switch (mode) {
+    case SCALE_VEC16_UE4M3: steps.outer = 512 * divide_up(inners, 64), steps.inner = 512; break;
+    case SCALE_VEC32_UE8M0: steps.outer = 512 * divide_up(inners, 128), steps.inner = 512; break;
+    case SCALE_BLK128: steps.outer = 4 * divide_up(inners, 512), steps.inner = 1; break;
+    case SCALE_VEC128: return (struct scale_steps){1, outers, outers * divide_up(inners, 128)};
+    }
+    steps.entry = steps.outer * divide_up(outers, 128);
+    return steps;
+}
+
 int64_t scale_bytes(const struct problem *problem, enum role role, int mode) {
     const struct matrix *matrix = problem_matrix(problem, role);
     const bool shared = matrix->batch_mode == BATCH_STRIDED && matrix->stride == 0;
@@ -54,14 +66,12 @@ int64_t scale_bytes(const struct problem *problem, enum role role, int mode) {
     const int64_t float_bytes = sizeof(float);
 
     switch (mode) {
-    case SCALE_VEC16_UE4M3: return entries * 512 * divide_up(outer, 128) * divide_up(inner, 64);
-    case SCALE_VEC32_UE8M0: return entries * 512 * divide_up(outer, 128) * divide_up(inner, 128);
+    case SCALE_SCALAR: return float_bytes;
     case SCALE_OUTER: return outer * float_bytes;
-    case SCALE_VEC128: return entries * outer * divide_up(inner, 128) * float_bytes;
-    case SCALE_BLK128:
-        return entries * divide_up(outer, 128) * 4 * divide_up(inner, 512) * float_bytes;
     case SCALE_PER_BATCH: return problem->batch * float_bytes;
-    default: return float_bytes;
+    default:
+        return entries * scale_steps(mode, outer, inner).entry *
+               (scales_are_bytes(mode) ? 1 : float_bytes);
     }
 }
 

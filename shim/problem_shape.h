@@ -19,11 +19,38 @@ struct stored_shape stored_shape(const struct problem *problem, enum role role);
 int64_t entry_bytes(const struct problem *problem, enum role role);
 int64_t strided_bytes(const struct problem *problem, enum role role);
 
+/* How far apart block scales lie, counted in scales. All zero for the other modes. */
+struct scale_steps {
+    int64_t outer; /* to the next 128 outer indices; in SCALE_VEC128, to the next one */
+    int64_t inner; /* to the next 128 inner indices; for byte scales, to the next 4 blocks */
+    int64_t entry;
+};
+
+/* For a matrix of `outers` by `inners`, with blocks along the latter. */
+struct scale_steps scale_steps(int mode, int64_t outers, int64_t inners);
+
 /* The scales of a matrix for the whole batch, were they in this mode. */
 int64_t scale_bytes(const struct problem *problem, enum role role, int mode);
 
 /* The elements of one batch entry's bias or bias gradient; 0 if the epilogue has none. */
 int64_t bias_length(const struct problem *problem);
+
+/* The elements of one batch entry's alpha or beta, where that is on the device. */
+static inline int64_t scalar_length(const struct problem *problem) {
+    return problem->pointer_mode == POINTER_DEVICE ? 1 : problem->m;
+}
+
+static inline bool is_scaled(struct scale scale) {
+    return scale.data || scale.mode != SCALE_SCALAR;
+}
+
+static inline bool scales_are_bytes(int mode) {
+    return mode == SCALE_VEC16_UE4M3 || mode == SCALE_VEC32_UE8M0;
+}
+
+static inline bool order_is_tiled(int order) {
+    return order != ORDER_COL && order != ORDER_ROW;
+}
 
 static inline bool is_fp8(int type) {
     return type == TYPE_E4M3 || type == TYPE_E5M2;

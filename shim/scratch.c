@@ -1,6 +1,7 @@
 #include "scratch.h"
 
 #include "driver.h"
+#include "rounding.h"
 #include "settings.h"
 
 #include <stdlib.h>
@@ -94,8 +95,7 @@ static void *from_arena(struct gpu *gpu, void *stream, size_t bytes) {
         data = last->data;
     /* Outgrown arenas stay with the graph. Doubling keeps them, together, below the newest. */
     else if (last && 2 * last->bytes > bytes)
-        wanted.bytes = 2 * last->bytes < settings()->scratch_bytes ? 2 * last->bytes
-                                                                   : settings()->scratch_bytes;
+        wanted.bytes = smaller(2 * (int64_t)last->bytes, (int64_t)settings()->scratch_bytes);
     pthread_mutex_unlock(&lock);
     return data ? data : new_arena(wanted, graph);
 }

@@ -60,29 +60,6 @@ static void read_ab(const char *value, struct choices *right) {
     current.ab = choose(value, off_or_on, current.ab, right);
 }
 
-static void read_ab_dump(const char *value, struct choices *right) {
-    (void)right;
-    current.ab_dump = strdup(value);
-}
-
-static void read_ab_results(const char *value, struct choices *right) {
-    (void)right;
-    current.ab_results = strdup(value);
-}
-
-static void read_log_file(const char *value, struct choices *right) {
-    (void)right;
-    current.log_file = strdup(value);
-}
-
-/* The rule table checks the names. */
-static void read_rules(const char *value, struct choices *right) {
-    (void)right;
-    const char *copy = strdup(value);
-    if (copy)
-        current.rules = copy;
-}
-
 static void read_scratch(const char *value, struct choices *right) {
     char *end;
     const long megabytes = strtol(value, &end, 10);
@@ -112,12 +89,20 @@ static void read_fault(const char *value, struct choices *right) {
 static const struct variable {
     const char *name;
     void (*read)(const char *value, struct choices *right);
+    const char **text; /* in place of a reader: any value is kept as it is */
 } variables[] = {
-    {"MODE", read_mode},   {"LOG", read_log},         {"LOG_FILE", read_log_file},
-    {"AB", read_ab},       {"AB_DUMP", read_ab_dump}, {"AB_RESULTS", read_ab_results},
-    {"RULES", read_rules}, {"DLSYM", read_dlsym},     {"SCRATCH_MB", read_scratch},
+    {"MODE", .read = read_mode},
+    {"LOG", .read = read_log},
+    {"LOG_FILE", .text = &current.log_file},
+    {"AB", .read = read_ab},
+    {"AB_DUMP", .text = &current.ab_dump},
+    {"AB_RESULTS", .text = &current.ab_results},
+    {"RULES", .text = &current.rules}, /* the rule table checks the names */
+    {"DLSYM", .read = read_dlsym},
+    {"SCRATCH_MB", .read = read_scratch},
 #ifdef TCSHIM_TESTING
-    {"ARCH", read_arch},   {"FAULT", read_fault},
+    {"ARCH", .read = read_arch},
+    {"FAULT", .read = read_fault},
 #endif
 };
 
@@ -133,10 +118,12 @@ static void read_assignment(const char *assignment) {
     struct choices right = {""};
     for (size_t i = 0; i < count; i++) {
         const size_t length = strlen(variables[i].name);
-        if (strncmp(name, variables[i].name, length) != 0 || name[length] != '=')
+        if (!starts_with(name, variables[i].name) || name[length] != '=')
             continue;
         const char *value = name + length + 1;
-        if (*value)
+        if (*value && variables[i].text)
+            *variables[i].text = strdup(value) ?: *variables[i].text;
+        else if (*value)
             variables[i].read(value, &right);
         if (*right.text)
             warn(assignment, "values", &right);
@@ -151,7 +138,7 @@ static void read_environment(void) {
     if (getauxval(AT_SECURE))
         return;
     for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, PREFIX, strlen(PREFIX)) == 0)
+        if (starts_with(*entry, PREFIX))
             read_assignment(*entry);
 }
 

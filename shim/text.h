@@ -1,9 +1,14 @@
-/* Text built up in a fixed buffer. */
+/* Small helpers for strings. */
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* Adds to the string in `buffer`. What does not fit is cut off. */
 __attribute__((format(printf, 3, 4))) static inline void text_append(char *buffer, size_t size,

@@ -3,6 +3,7 @@
 #include "../shim/ab_values.h"
 #include "../shim/driver.h"
 #include "../shim/problem_shape.h"
+#include "../shim/rounding.h"
 
 /* ---- Random values ---- */
 
@@ -117,7 +118,7 @@ static void make_matrix(struct operands *operands, struct problem *problem, enum
         matrix->data = random_buffer(operands, matrix->data, strided_bytes(problem, role), codes);
         return;
     }
-    const size_t step = (entry_bytes(problem, role) + 255) / 256 * 256;
+    const size_t step = round_up(entry_bytes(problem, role), 256);
     char *entries = random_buffer(operands, NULL, step * problem->batch, codes);
     char *array = allocate(operands, matrix->data, problem->batch * sizeof(void *));
     for (int64_t i = 0; array && i < problem->batch; i++)
@@ -127,23 +128,22 @@ static void make_matrix(struct operands *operands, struct problem *problem, enum
 
 static void make_scale(struct operands *operands, const struct problem *problem, enum role role,
                        struct scale *scale, int exponent) {
-    if (scale->data || scale->mode != SCALE_SCALAR)
+    if (is_scaled(*scale))
         scale->data = random_buffer(operands, scale->data, scale_bytes(problem, role, scale->mode),
                                     scale_codes(scale->mode, exponent));
 }
 
 static size_t vector_bytes(const struct problem *problem, int type, int64_t length,
                            int64_t stride) {
-    return ((problem->batch > 1 ? (problem->batch - 1) * stride : 0) + length) * type_bits(type) /
-           8;
+    const int64_t last_entry = problem->batch > 1 ? (problem->batch - 1) * stride : 0;
+    return (last_entry + length) * type_bits(type) / 8;
 }
 
 static void make_scalar(struct operands *operands, const struct problem *p, struct scalar *scalar,
                         int exponent) {
-    const int64_t length = p->pointer_mode == POINTER_DEVICE ? 1 : p->m;
-    scalar->device = random_buffer(operands, scalar->device,
-                                   vector_bytes(p, p->scalar_type, length, scalar->batch_stride),
-                                   scalar_codes(p->scalar_type, exponent));
+    const size_t bytes = vector_bytes(p, p->scalar_type, scalar_length(p), scalar->batch_stride);
+    scalar->device =
+        random_buffer(operands, scalar->device, bytes, scalar_codes(p->scalar_type, exponent));
 }
 
 static void make_c(struct operands *operands, struct problem *p, bool c_is_d) {

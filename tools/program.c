@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "../shim/text.h"
 #include "command.h"
 
 #include <elf.h>
@@ -90,18 +91,18 @@ bool contains_cublas(const char *path) {
 
 static void add_if_cublas(struct prober *prober, const char *path) {
     const char *name = basename(path);
-    const bool is_lt = strstr(name, "libcublasLt.so") == name;
-    if ((!is_lt && strstr(name, "libcublas.so") != name) || prober->file_count == MOST_FILES)
+    const bool is_lt = starts_with(name, "libcublasLt.so");
+    if ((!is_lt && !starts_with(name, "libcublas.so")) || prober->file_count == MOST_FILES)
         return;
     char *file = realpath(path, NULL);
-    for (int i = 0; file && i < prober->file_count; i++) {
+    if (!file)
+        return;
+    for (int i = 0; i < prober->file_count; i++) {
         if (strcmp(prober->files[i], file) == 0) {
             free(file);
             return;
         }
     }
-    if (!file)
-        return;
     /* libcublasLt goes first, or else libcublas would bring in one of its own choosing. */
     const int place = is_lt ? 0 : prober->file_count;
     memmove(prober->files + place + 1, prober->files + place,

@@ -67,7 +67,7 @@ static void add_file(struct list *list, const char *path) {
 static void add_words(struct list *list, char **words, int count) {
     char line[2 * PROBLEM_LINE_BYTES] = "";
     for (int i = 0; i < count; i++)
-        if (strncmp(words[i], "reason=", 7) != 0 && strncmp(words[i], "note=", 5) != 0)
+        if (!starts_with(words[i], "reason=") && !starts_with(words[i], "note="))
             text_append(line, sizeof line, "%s ", words[i]);
     add_line(list, line, "line", 1);
 }

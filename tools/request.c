@@ -1,15 +1,13 @@
 #include "request.h"
 
 #include "../shim/problem_line.h"
+#include "../shim/problem_shape.h"
+#include "../shim/text.h"
 #include "client.h"
 
 #include <stdio.h>
 
 static const char mark[] = "tcshim: ", call_key[] = "call=";
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 bool holds_problem(const char *line) {
     const char *marked = strstr(line, mark);
@@ -23,8 +21,7 @@ static bool fits_gemm(const struct problem *p) {
     const struct matrix *const matrices[] = {&p->a, &p->b, &p->c, &p->d};
     for (size_t i = 0; i < sizeof matrices / sizeof matrices[0]; i++) {
         const struct matrix *x = matrices[i];
-        if (x->order != ORDER_COL || x->scale.data || x->scale.mode != SCALE_SCALAR ||
-            x->batch_mode != p->d.batch_mode)
+        if (x->order != ORDER_COL || is_scaled(x->scale) || x->batch_mode != p->d.batch_mode)
             return false;
     }
     return p->epilogue == EPILOGUE_DEFAULT && p->pointer_mode <= POINTER_DEVICE && !p->d_amax &&

@@ -56,8 +56,8 @@ static int wait_for_all(pid_t program, const sigset_t *signals) {
             continue;
         if (code >= 0)
             return code ? code : 128 + signal.si_signo;
-        if (signal.si_code !=
-            SI_KERNEL) /* the terminal's signals reach the program by themselves */
+        /* The terminal's signals reach the program by themselves. */
+        if (signal.si_code != SI_KERNEL)
             kill(program, signal.si_signo);
     }
 }

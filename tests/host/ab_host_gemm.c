@@ -57,7 +57,8 @@ static void store(const struct matrix *x, int64_t entry, int64_t row, int64_t co
 }
 
 static double scale(struct scale s, int64_t outers, int64_t inners, int64_t outer, int64_t inner) {
-    return s.data ? scale_at((struct scales){s.data, s.mode, outers, inners}, outer, inner) : 1;
+    const struct scales scales = {s.data, s.mode, scale_steps(s.mode, outers, inners)};
+    return s.data ? scale_at(scales, outer, inner) : 1;
 }
 
 static double scalar(const struct problem *p, const struct scalar *x, int64_t row) {

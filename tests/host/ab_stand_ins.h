@@ -1,5 +1,4 @@
-/* A GPU, a cuBLAS and kernels that all compute on the host, for the tests of A/B and the command.
- */
+/* A GPU, a cuBLAS and kernels that compute on the host, for the tests of A/B and the command. */
 #pragma once
 
 #include "problem.h"
