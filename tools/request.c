@@ -18,14 +18,18 @@ bool holds_problem(const char *line) {
 
 /* cublasGemmEx would drop the rest of the line without a word. */
 static bool fits_gemm(const struct problem *p) {
-    const struct matrix *const matrices[] = {&p->a, &p->b, &p->c, &p->d};
-    for (size_t i = 0; i < sizeof matrices / sizeof matrices[0]; i++) {
-        const struct matrix *x = matrices[i];
+    for (enum role role = ROLE_A; role <= ROLE_D; role++) {
+        const struct matrix *x = problem_matrix(p, role);
         if (x->order != ORDER_COL || is_scaled(x->scale) || x->batch_mode != p->d.batch_mode)
             return false;
     }
-    return p->epilogue == EPILOGUE_DEFAULT && p->pointer_mode <= POINTER_DEVICE && !p->d_amax &&
-           !p->d_out_scale.data && p->c.type == p->d.type && p->c.ld == p->d.ld;
+    const bool c_is_d = p->c.type == p->d.type && p->c.ld == p->d.ld && p->c.stride == p->d.stride;
+    const bool is_integer = p->compute == COMPUTE_32I || p->compute == COMPUTE_32I_PEDANTIC;
+    const bool has_plain_scalars = (!is_integer || p->scalar_type == TYPE_I32) &&
+                                   p->pointer_mode <= POINTER_DEVICE && !p->alpha.batch_stride &&
+                                   !p->beta.batch_stride;
+    return c_is_d && has_plain_scalars && p->epilogue == EPILOGUE_DEFAULT && !p->d_amax &&
+           !is_scaled(p->d_out_scale) && !p->fast_accumulation && !p->sm_count_target;
 }
 
 bool request_parse(char *line, struct request *request, struct objection *why) {

@@ -153,6 +153,22 @@ def test_malformed_lines_are_named_and_the_rest_still_run():
 
 
 @pytest.mark.parametrize(
+    "changes",
+    [
+        INT8 | {"scalars": "f32"},
+        STRIDED | {"beta": 1, "c_stride": 0},
+        STRIDED | {"pointer_mode": "device", "alpha_align": 4, "beta_align": 4, "beta_stride": 1},
+        FP8 | {"fast_accum": 1},
+        {"sm_count_target": 7},
+    ],
+)
+def test_gemm_ex_does_not_run_another_problem_in_place_of_one_that_it_cannot_state(changes):
+    done = replay(line("cublasGemmEx", **changes))
+    assert (done.returncode, verdicts(done)) == (2, [])
+    assert "it needs cublasLtMatmul" in done.stderr
+
+
+@pytest.mark.parametrize(
     ("changes", "why"),
     [
         ({"lda": 1}, "lda is 1"),
