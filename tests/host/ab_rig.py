@@ -5,20 +5,13 @@ import functools
 import json
 import types
 
-import ml_dtypes
 import numpy as np
 
 import support
+from formats import FORMATS
+from layouts import blocks, lines_of, matrix_places
 
 CUBLAS, SHIM, REFERENCE = range(3)
-DTYPES = {
-    **{"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16},
-    **{"e4m3": ml_dtypes.float8_e4m3fn, "e5m2": ml_dtypes.float8_e5m2},
-    **{"e2m3": ml_dtypes.float6_e2m3fn, "e3m2": ml_dtypes.float6_e3m2fn},
-    **{"e2m1": ml_dtypes.float4_e2m1fn, "i32": np.int32, "i8": np.int8, "u8": np.uint8},
-    **{"i4": ml_dtypes.int4, "u4": ml_dtypes.uint4, "b1": np.uint8},
-}
-BITS = {"e2m1": 4, "i4": 4, "u4": 4, "b1": 1}
 CUDA_SOURCES = ["tests/host/ab_stand_in_cuda.c", "tests/host/ab_stand_in_unused.c"]
 SHARED = ["-shared", "-fPIC", "-iquote", "shim"]
 
@@ -49,9 +42,9 @@ def gpu():
 
 
 def rounded(values, kind):
-    """The nearest values of that type, as float64."""
+    """The nearest values of that type, as float64. Unlike formats.rounded, it never saturates."""
     with np.errstate(over="ignore"):
-        return np.asarray(values).astype(DTYPES[kind]).astype(np.float64)
+        return np.asarray(values).astype(FORMATS[kind].dtype).astype(np.float64)
 
 
 class Matrix:
@@ -60,38 +53,26 @@ class Matrix:
     def __init__(self, values, kind, order="col", pad=0, gap=0, pointers=False):
         values = np.asarray(values)
         self.shape = batch, rows, columns = (1, 1, *values.shape)[-3:]
-        self.kind, self.order, self.bits = kind, order, BITS.get(kind)
-        r, c = np.ogrid[:rows, :columns]
-        if order in ("col", "row"):
-            (lines, line), (length, place) = [(columns, c), (rows, r)][
-                :: 1 if order == "col" else -1
-            ]
-        else:
-            tile = {"col32": 1, "col4_4r2_8c": 8, "col32_2r_4r4": 32}[order]
-            lines, line, length = -(-columns // 32), c // 32, 32 * tile * -(-rows // tile)
-            place = {
-                1: 32 * r + c % 32,
-                8: 256 * (r // 8) + 128 * (r % 2) + 16 * (c % 32 // 4) + 4 * (r % 8 // 2) + c % 4,
-                32: 1024 * (r // 32) + 32 * (8 * (r % 8 // 2) + 2 * (r % 32 // 8) + r % 2) + c % 32,
-            }[tile]
+        self.kind, self.order, self.bits = kind, order, FORMATS[kind].bits
+        lines, length = lines_of(order, rows, columns)
         self.ld = max(length, 1) + pad
         self.stride = self.ld * lines + gap
-        self.places = np.arange(batch)[:, None, None] * self.stride + line * self.ld + place
-        bits = self.bits or 8 * np.dtype(DTYPES[kind]).itemsize
+        entries = np.arange(batch)[:, None, None] * self.stride
+        self.places = entries + matrix_places(order, rows, columns, self.ld)
         used = (batch - 1) * self.stride + (lines - 1) * self.ld + length
-        self.bytes = np.full(max(-(-used * bits // 8), 4), 0x5A, np.uint8)
+        self.bytes = np.full(max(blocks(used * self.bits, 8), 4), 0x5A, np.uint8)
         self.address = self.bytes.ctypes.data
         self.pointers = None
         if pointers:
-            starts = [self.address + entry * self.stride * bits // 8 for entry in range(batch)]
+            starts = [self.address + entry * self.stride * self.bits // 8 for entry in range(batch)]
             self.pointers = np.array(starts, np.uint64)
             self.address = self.pointers.ctypes.data
         self.write(values)
 
     def write(self, values):
         with np.errstate(over="ignore"):
-            codes = np.asarray(values).reshape(self.shape).astype(DTYPES[self.kind])
-        if not self.bits:
+            codes = np.asarray(values).reshape(self.shape).astype(FORMATS[self.kind].dtype)
+        if self.bits >= 8:
             self.bytes.view(codes.dtype)[self.places] = codes
             return
         bits = np.unpackbits(self.bytes, bitorder="little")

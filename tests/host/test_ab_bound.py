@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ab_rig import Matrix, compare, problem, rounded, simple, vector
+from layouts import tiled_scale_places
 
 SIDE = 24
 
@@ -169,11 +170,11 @@ def test_the_bound_follows_alpha_and_the_scales(where, factor):
 
 
 def tiled_scales(codes):
-    """(outer, block) codes in cuBLAS's layout: tiles of 128 by 4, as 32 by 4 by 4."""
     outers, blocks = codes.shape
-    padded = np.pad(codes, ((0, -outers % 128), (0, -blocks % 4)))
-    tiles = padded.reshape(-1, 4, 32, padded.shape[1] // 4, 4)
-    return vector(tiles.transpose(0, 3, 2, 1, 4), "u8")
+    (places,) = tiled_scale_places(1, outers, blocks)
+    stored = np.zeros(places.size)
+    stored[places[:outers, :blocks]] = codes
+    return vector(stored, "u8")
 
 
 @pytest.mark.parametrize("transa", [False, True])

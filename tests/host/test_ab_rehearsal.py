@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ab_rig
-from ab_rig import CUBLAS, DTYPES, REFERENCE, SHIM, Matrix, compare, gpu, problem, simple, vector
+from ab_rig import CUBLAS, REFERENCE, SHIM, Matrix, compare, gpu, problem, simple, vector
+from formats import ELEMENT_TYPES, FORMATS, code_count, code_type, decode
 
 NOT_SUPPORTED, EXECUTION_FAILED, RUN_DECLINED, RUN_FAILED = 15, 13, 1, 2
 A, B = np.arange(12).reshape(3, 4), np.arange(8).reshape(4, 2)
@@ -20,20 +21,16 @@ def small(more="", **buffers):
     return simple(A, B, "f16", "f32", more, **buffers)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in DTYPES if kind != "b1"])
+@pytest.mark.parametrize("kind", [kind for kind in ELEMENT_TYPES if kind != "b1"])
 def test_every_code_decodes_as_numpy_says(kind):
-    dtype = np.dtype(DTYPES[kind])
-    bits = 6 if kind in ("e2m3", "e3m2") else ab_rig.BITS.get(kind, 8 * dtype.itemsize)
-    codes = np.arange(0, 1 << bits, 1 if bits <= 16 else 65521).astype(f"u{dtype.itemsize}")
+    cuda_type, bits, _ = FORMATS[kind]
+    codes = np.arange(0, code_count(kind), 1 if bits <= 16 else 65521).astype(code_type(kind))
     stored = codes[::2] | codes[1::2] << 4 if bits == 4 else codes
-    code = {"f32": 0, "f16": 2, "i8": 3, "u8": 8, "i32": 10, "bf16": 14, "i4": 16, "u4": 18}
-    code |= {"e4m3": 28, "e5m2": 29, "e2m3": 31, "e3m2": 32, "e2m1": 33}
     values = np.zeros(len(codes))
     ab_rig.library().decode_elements(
-        code[kind], stored.ctypes, ctypes.c_int64(0), ctypes.c_int64(len(codes)), values.ctypes
+        cuda_type, stored.ctypes, ctypes.c_int64(0), ctypes.c_int64(len(codes)), values.ctypes
     )
-    with np.errstate(invalid="ignore"):
-        np.testing.assert_array_equal(values, codes.view(dtype).astype(np.float64))
+    np.testing.assert_array_equal(values, decode(kind, codes))
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,17 @@
 """Every code of every format, through the kernels' own conversions, against ml_dtypes."""
 
 import ctypes
-from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+from formats import ELEMENT_TYPES, FORMATS, code_count, decode
 from support import compile_cuda
 
 # Casts of NaN and of values out of range are what these tests are about.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-
-class Format(NamedTuple):
-    code: int  # its cudaDataType
-    bits: int  # in storage
-    dtype: type
-
-
-FORMATS = {
-    "f32": Format(0, 32, np.float32),
-    "f16": Format(2, 16, np.float16),
-    "bf16": Format(14, 16, ml_dtypes.bfloat16),
-    "e4m3": Format(28, 8, ml_dtypes.float8_e4m3fn),
-    "e5m2": Format(29, 8, ml_dtypes.float8_e5m2),
-    "e2m3": Format(31, 8, ml_dtypes.float6_e2m3fn),
-    "e3m2": Format(32, 8, ml_dtypes.float6_e3m2fn),
-    "e2m1": Format(33, 4, ml_dtypes.float4_e2m1fn),
-    "i32": Format(10, 32, np.int32),
-    "i8": Format(3, 8, np.int8),
-    "u8": Format(8, 8, np.uint8),
-    "i4": Format(16, 4, ml_dtypes.int4),
-    "u4": Format(18, 4, ml_dtypes.uint4),
-    "b1": Format(63, 1, np.bool_),
-}
 FP6 = ("e2m3", "e3m2")
 SCALE_UE4M3, SCALE_UE8M0 = 1, 2
 
@@ -58,9 +35,7 @@ def every_code(name):
 
 def values_of(name, codes):
     """What ml_dtypes makes of the codes. The two spare bits of an FP6 byte mean nothing."""
-    dtype = np.dtype(FORMATS[name].dtype)
-    codes = codes & 63 if name in FP6 else codes
-    return codes.astype(f"u{dtype.itemsize}").view(dtype).astype(np.float64)
+    return decode(name, codes & (code_count(name) - 1))
 
 
 def to_words(codes, bits):
@@ -103,11 +78,11 @@ def hard_values(name):
 # ---- One code at a time, as the epilogue and the reference kernel read and write them ----
 
 
-@pytest.mark.parametrize("name", [name for name in FORMATS if FORMATS[name].bits <= 16])
+@pytest.mark.parametrize("name", [x for x in ELEMENT_TYPES if FORMATS[x].bits <= 16])
 def test_decodes_every_code(call, name):
     codes = every_code(name)
     values = np.empty(len(codes), np.float32)
-    call("decode_all", FORMATS[name].code, codes, values, count=len(codes))
+    call("decode_all", FORMATS[name].cuda_type, codes, values, count=len(codes))
     assert_same(values, values_of(name, codes))
 
 
@@ -115,7 +90,7 @@ def test_decodes_every_code(call, name):
 def test_decodes_wide_codes(call, name):
     codes = random_floats(10_000).view(np.uint32)
     values = np.empty(len(codes), np.float32)
-    call("decode_all", FORMATS[name].code, codes, values, count=len(codes))
+    call("decode_all", FORMATS[name].cuda_type, codes, values, count=len(codes))
     assert_same(values, values_of(name, codes).astype(np.float32))
 
 
@@ -134,7 +109,7 @@ def test_decodes_every_scale(call, mode, dtype, mask):
 def encoded(call, name, values):
     """The values that `values` become in the type."""
     fours = np.resize(values, (-(-len(values) // 4), 4)).view(np.uint32)
-    call("encode_fours", FORMATS[name].code, fours, count=len(fours))
+    call("encode_fours", FORMATS[name].cuda_type, fours, count=len(fours))
     codes = from_words(fours, FORMATS[name].bits)[:, :4].ravel()
     return values_of(name, codes[: len(values)])
 
@@ -195,7 +170,7 @@ def converted(call, source, target, codes, scale=1.0):
     source_format, target_format = FORMATS[source], FORMATS[target]
     words = to_words(codes, source_format.bits)
     out = np.empty(len(codes) * target_format.bits // 32, np.uint32)
-    arguments = source_format.code, target_format.code, ctypes.c_float(scale), words, out
+    arguments = source_format.cuda_type, target_format.cuda_type, ctypes.c_float(scale), words, out
     assert call("convert_words", *arguments, count=len(words))
     if target == "f32":
         out &= 0xFFFFE000  # all that a TF32 instruction reads

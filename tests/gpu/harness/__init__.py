@@ -1,7 +1,6 @@
 """Runs one GEMM through the public cuBLAS API and judges every byte that comes back.
 
 case     what to multiply, in a few words
-formats  element types, decoded by numpy and ml_dtypes
 memory   the image of device memory that holds every operand between guard bands
 gemm     a case laid out in that image, and the call that describes it
 oracle   the range that each output element must lie in

@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from . import formats
+import formats
+from formats import FORMATS
+from layouts import blocks, lines_of, matrix_places, round_up, tiled_scale_places
+
 from .case import NARROW_FLOATS
-from .formats import FORMATS
-from .memory import POISON, Memory, blocks, lines_of, matrix_places, round_up, tiled_scale_places
+from .memory import POISON, Memory
 
 ORDERS = ["col", "row", "col32", "col4_4r2_8c", "col32_2r_4r4"]
 SCALE_MODES = ["scalar", "vec16", "vec32", "outer", "vec128", "blk128", "per_batch"]

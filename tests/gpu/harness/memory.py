@@ -2,18 +2,11 @@ import dataclasses
 
 import numpy as np
 
-from . import formats
+import formats
+from layouts import blocks, round_up
 
 GUARD_BYTES = 1024
 POISON = 0xFF  # NaN in every format that has one, so a stray read shows in the result
-
-
-def blocks(count, block):
-    return -(-count // block)
-
-
-def round_up(count, block):
-    return blocks(count, block) * block
 
 
 @dataclasses.dataclass
@@ -82,32 +75,3 @@ class Memory:
     def add_pointers(self, addresses):
         data = np.array(addresses, np.uint64).view(np.uint8)
         return self.base + self.reserve(data.size, fill=data)
-
-
-def lines_of(order, rows, columns):
-    """How many stretches lie ld apart, and the least ld."""
-    if order in ("col", "row"):
-        return (columns, rows) if order == "col" else (rows, columns)
-    tile_rows = {"col32": 1, "col4_4r2_8c": 8, "col32_2r_4r4": 32}[order]
-    return blocks(columns, 32), 32 * round_up(rows, tile_rows)
-
-
-def matrix_places(order, rows, columns, ld):
-    r, c = np.ogrid[:rows, :columns]
-    if order == "col":
-        return r + c * ld
-    if order == "row":
-        return r * ld + c
-    tile, c = c // 32 * ld, c % 32
-    if order == "col32":
-        return tile + 32 * r + c
-    if order == "col4_4r2_8c":
-        return tile + 256 * (r // 8) + 128 * (r % 2) + 16 * (c // 4) + 4 * (r % 8 // 2) + c % 4
-    return tile + 1024 * (r // 32) + 32 * (8 * (r % 8 // 2) + 2 * (r % 32 // 8) + r % 2) + c
-
-
-def tiled_scale_places(entries, outer, block_count):
-    """Whole tiles of 128 outer indices by 4 blocks, indexed by (entry, outer, block)."""
-    shape = entries, blocks(outer, 128), blocks(block_count, 4), 32, 4, 4
-    stored = np.arange(np.prod(shape)).reshape(shape)
-    return stored.transpose(0, 1, 4, 3, 2, 5).reshape(entries, shape[1] * 128, shape[2] * 4)

@@ -7,10 +7,11 @@ exactly, and an integer result has no leeway at all.
 
 import numpy as np
 
-from . import formats
+import formats
+from layouts import round_up
+
 from .case import NARROW_FLOATS
 from .gemm import BYTE_SCALES
-from .memory import round_up
 
 FP32_ROUNDING = 2.0**-21  # a few operations' worth
 FP64_ROUNDING = 2.0**-40  # the oracle's own

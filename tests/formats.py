@@ -1,3 +1,5 @@
+"""Element types, as NumPy and ml_dtypes decode and round them."""
+
 from typing import NamedTuple
 
 import ml_dtypes
@@ -27,6 +29,7 @@ FORMATS = {
     "u4": Format(18, 4, ml_dtypes.uint4),
     "b1": Format(63, 1, np.uint8),
 }
+ELEMENT_TYPES = [name for name in FORMATS if name != "ue8m0"]  # which only scales have
 
 
 def is_integer(name):
