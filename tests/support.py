@@ -1,9 +1,10 @@
-"""Where the build put things, and how to compile the C programs that tests drive."""
+"""Where the build put things, and how to compile and run the programs that tests drive."""
 
 import ctypes
 import fcntl
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -64,6 +65,25 @@ def has_gpu():
     )
 
 
+def environment(variables, without=("TCSHIM_",)):
+    """Ours with these variables, but with none of those whose names start as `without` says."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(without)}
+    return inherited | {name: str(value) for name, value in variables.items()}
+
+
+def run(command, env=None, timeout=120, **options):
+    """Captures the output as text, whatever the exit status."""
+    words = [str(word) for word in command]
+    return subprocess.run(
+        words, env=env, capture_output=True, text=True, timeout=timeout, check=False, **options
+    )
+
+
+def figures(key, done):
+    """Every number that a program printed as `key`=number."""
+    return [int(figure) for figure in re.findall(rf"\b{key}=(-?\d+)", done.stdout)]
+
+
 def compile_c(name, sources, flags=()):
     """Builds BUILD/tests/`name` with cc. Paths are absolute or relative to ROOT."""
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11", "-O2", "-g"]
@@ -91,7 +111,7 @@ def _build(name, compiler, sources, flags):
         fresh = output.exists() and output.stat().st_mtime_ns > newest_input
         if not fresh or record.read() != shlex.join(command):
             record.truncate(0)
-            result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+            result = run(command, timeout=None, cwd=ROOT)
             if result.returncode != 0:
                 pytest.fail(f"{shlex.join(command)}\n{result.stderr}", pytrace=False)
             record.write(shlex.join(command))

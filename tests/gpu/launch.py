@@ -1,8 +1,6 @@
 """Runs whole programs, with the shim or without it."""
 
-import os
 import re
-import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -11,7 +9,6 @@ import pytest
 import support
 
 PROGRAMS = support.ROOT / "tests/gpu/programs"
-PATIENCE_SECONDS = 120
 
 
 def needs(*packages):
@@ -38,15 +35,7 @@ def script(name):
 
 def run(*command, library=support.LIBRARY, **variables):
     """The program must succeed. With `library=None` it runs on cuBLAS alone."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TCSHIM_")}
-    done = subprocess.run(
-        [str(word) for word in command],
-        env=inherited | {"LD_PRELOAD": str(library or "")} | variables,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_SECONDS,
-        check=False,
-    )
+    done = support.run(command, support.environment({"LD_PRELOAD": library or ""} | variables))
     if done.returncode != 0:
         ending = f"{done.stderr[-3000:]}\n{done.stdout[-6000:]}\nexit status {done.returncode}"
         pytest.fail(ending, pytrace=False)

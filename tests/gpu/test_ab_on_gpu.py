@@ -1,13 +1,11 @@
 """A/B and the tcshim command, with the real driver, cuBLAS and kernels."""
 
-import os
 import re
-import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
+import launch
 import support
 
 pytestmark = pytest.mark.gpu
@@ -16,26 +14,16 @@ LONG_SUM = support.BUILD / "examples/fp16_long_sum"
 
 
 def tcshim(*arguments, stdin=""):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("TCSHIM_")}
+    environment = support.environment({})
     if arguments[0] != "run":
         folders = [str(support.CUDA_HOME / "lib64"), environment.get("LD_LIBRARY_PATH")]
         environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-    return subprocess.run(
-        [support.BUILD / "tcshim", *arguments],
-        env=environment,
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
+    command = support.BUILD / "tcshim", *arguments
+    return support.run(command, environment, timeout=300, input=stdin)
 
 
 def test_native_mode_finds_the_dropped_end_of_k_and_blames_cublas():
-    if (
-        "is 11520"
-        not in subprocess.run([LONG_SUM], capture_output=True, text=True, check=False).stdout
-    ):
+    if "is 11520" not in support.run([LONG_SUM]).stdout:
         pytest.skip("this cuBLAS does not have the defect on this GPU")
     done = tcshim("run", "--ab", "--mode", "native", "sh", "-c", '"$0"; true', LONG_SUM)
     assert done.returncode == 1, done.stderr
@@ -128,7 +116,7 @@ print(loss.item(), model[2].weight.grad.double().sum().item(), y.sum(dtype=torch
 """
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
+@launch.needs("torch")
 def test_a_training_step_and_a_graph_get_the_same_bits_and_no_alarm():
     plain = tcshim("run", sys.executable, "-c", TRAINING)
     done = tcshim("run", "--ab", sys.executable, "-c", TRAINING)

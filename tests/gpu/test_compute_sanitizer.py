@@ -8,6 +8,7 @@ import pytest
 
 import launch
 import support
+from harness.runner import FAMILIES
 
 SANITIZER = shutil.which("compute-sanitizer") or shutil.which(
     support.CUDA_HOME / "bin/compute-sanitizer"
@@ -17,7 +18,6 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not SANITIZER, reason="no comp
 CATALOG = set(re.findall(r"^ +X\((\w+),", (support.ROOT / "kernels/catalog.h").read_text(), re.M))
 FORCE = {"TCSHIM_MODE": "force", "TCSHIM_LOG": "call"}
 TOOLS = {"memcheck": ["--padding=256", "--report-api-errors=no"], "racecheck": [], "synccheck": []}
-FAMILIES = "own", "sm70", "sm75", "sm86", "sm89", "sm120"
 
 
 @functools.cache
@@ -35,7 +35,7 @@ def test_the_problems_reach_every_kernel():
     assert reached == CATALOG
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["own", *FAMILIES])
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_kernel_is_clean(tool, family):
     # memcheck is quick enough to take every type and layout too, in the three most ragged shapes.

@@ -1,11 +1,10 @@
 """Tests that fill the GPU's memory or measure it, and so run one at a time."""
 
-import re
-
 import pytest
 
 import launch
 from gpu_turns import take_turn
+from support import figures
 
 pytestmark = pytest.mark.gpu
 
@@ -16,10 +15,6 @@ MIB = 1 << 20
 def turn():
     with take_turn(alone=True):
         yield
-
-
-def figures(key, done):
-    return [int(figure) for figure in re.findall(rf"{key}=(-?\d+)", done.stdout)]
 
 
 def test_100000_calls_from_16_threads_are_right_and_leak_nothing():

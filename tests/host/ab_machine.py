@@ -2,7 +2,6 @@
 
 import functools
 import os
-import subprocess
 import sys
 
 import front
@@ -48,21 +47,12 @@ def folder():
 
 
 def environment(**variables):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TCSHIM_", "LD_"))}
-    given = {key: str(value) for key, value in variables.items()}
-    return inherited | {"LD_LIBRARY_PATH": str(folder())} | given
+    return support.environment({"LD_LIBRARY_PATH": folder()} | variables, ("TCSHIM_", "LD_"))
 
 
 def tcshim(*arguments, stdin="", command=None, **variables):
-    return subprocess.run(
-        [command or folder() / "tcshim", *map(str, arguments)],
-        env=environment(**variables),
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
+    words = command or folder() / "tcshim", *arguments
+    return support.run(words, environment(**variables), input=stdin)
 
 
 PRELUDE = """

@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import json
-import os
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -89,20 +87,12 @@ class Outcome:
 
 
 def environment(preload=None, **variables):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("TCSHIM_")}
-    inherited["LD_PRELOAD"] = " ".join(map(str, [library()] if preload is None else preload))
-    return inherited | {key: str(value) for key, value in variables.items()}
+    libraries = " ".join(map(str, [library()] if preload is None else preload))
+    return support.environment({"LD_PRELOAD": libraries} | variables)
 
 
 def run_program(command, preload=None, **variables):
-    done = subprocess.run(
-        [str(word) for word in command],
-        env=environment(preload, **variables),
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
+    done = support.run(command, environment(preload, **variables))
     assert done.returncode == 0, done.stderr[-6000:]
     return Outcome(done.stdout, done.stderr)
 

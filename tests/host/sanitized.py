@@ -1,7 +1,6 @@
 """All of the host code, built with a sanitizer, on a driver that only keeps the books."""
 
 import functools
-import re
 import subprocess
 
 import front
@@ -55,10 +54,6 @@ def client(sanitizer):
 def run(scenario, sanitizer=ADDRESS, **variables):
     """Any finding of the sanitizer fails the program."""
     return front.run_program([client(sanitizer), scenario], [library(sanitizer)], **variables)
-
-
-def figures(key, outcome):
-    return [int(figure) for figure in re.findall(rf"\b{key}=(\d+)", outcome.stdout)]
 
 
 @functools.cache

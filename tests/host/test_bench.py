@@ -2,7 +2,6 @@
 
 import csv
 import os
-import subprocess
 import sys
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -46,8 +45,7 @@ def build(tmp_path, monkeypatch):
 
 
 def run_timer(lines, *arguments):
-    command = [TIMER, *arguments]
-    return subprocess.run(command, input=lines, capture_output=True, text=True, check=False)
+    return support.run([TIMER, *arguments], input=lines)
 
 
 def run_script(module, monkeypatch, build):

@@ -96,7 +96,7 @@ def test_variables(tmp_path):
         variables[f"TCSHIM_{'X' * rng.randint(0, 400)}"] = "1"
         name = damage(rng, b"%h-%p.log").decode("latin-1")
         outcome = sanitized.run("three_calls", TCSHIM_LOG_FILE=f"{tmp_path}/x{name}", **variables)
-        assert sanitized.figures("status", outcome) == [0] * 4
+        assert support.figures("status", outcome) == [0] * 4
         warnings += outcome.stderr.count("warning=")
     for file in tmp_path.iterdir():
         log = file.read_text(errors="replace")

@@ -3,7 +3,8 @@
 import pytest
 
 import front
-from sanitized import ADDRESS, NONE, THREAD, figures, run
+from sanitized import ADDRESS, NONE, THREAD, run
+from support import figures
 
 OUT_OF_MEMORY, UNSUPPORTED_PTX_VERSION, NO_BINARY_FOR_GPU, OUT_OF_RESOURCES = 2, 222, 209, 701
 REFUSED = [front.NOT_SUPPORTED] * 3

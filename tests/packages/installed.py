@@ -1,10 +1,9 @@
 """What every form of the product must hold and do, wherever it was put."""
 
 import os
-import subprocess
 import sys
 
-from support import cublas_dir
+import support
 
 FILES = {
     "bin/tcshim",
@@ -26,15 +25,7 @@ UNWANTED += ("ARCHS", "BUILD", "CUDA_HOME", "DESTDIR", "KERNELS_FROM", "PREFIX")
 
 def run(*command, check=True, cwd="/", **variables):
     """Far from the checkout, and with nothing from the make that may have started the tests."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(UNWANTED)}
-    done = subprocess.run(
-        [str(word) for word in command],
-        cwd=cwd,
-        env=inherited | {name: str(value) for name, value in variables.items()},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    done = support.run(command, support.environment(variables, UNWANTED), timeout=None, cwd=cwd)
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -53,5 +44,5 @@ def assert_works(prefix, python=sys.executable):
     path = f"{prefix}/bin:{os.environ['PATH']}"
     preload = run(*command, "printenv", "LD_PRELOAD", PATH=path).stdout
     assert preload == f"{prefix.resolve()}/lib/libtcshim.so\n"
-    cublas = cublas_dir(13) / "libcublas.so.13"
+    cublas = support.cublas_dir(13) / "libcublas.so.13"
     assert_call_was_seen(run(*command, python, "-c", PROGRAM, cublas, PATH=path))

@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import re
 import subprocess
 import sys
@@ -64,27 +63,14 @@ class Worker:
         self.process = None
 
     def _start(self):
-        inherited = {
-            key: value
-            for key, value in os.environ.items()
-            if not key.startswith("TCSHIM_") and key != "LD_PRELOAD"
-        }
         cublas = max(support.CUDA_HOME.glob("lib*/libcublas.so.??"))
         self.connection, theirs = multiprocessing.Pipe()
-        script = Path(__file__).with_name("worker.py")
+        python = [sys.executable, "-I", "-S", "-X", "faulthandler"]
+        variables = CONFIGURATIONS[self.configuration]
         with theirs, open(self.output, "w") as output:
             self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    "-X",
-                    "faulthandler",
-                    script,
-                    str(theirs.fileno()),
-                    cublas,
-                ],
-                env=inherited | CONFIGURATIONS[self.configuration],
+                [*python, Path(__file__).with_name("worker.py"), str(theirs.fileno()), cublas],
+                env=support.environment(variables, without=("TCSHIM_", "LD_PRELOAD")),
                 pass_fds=[theirs.fileno()],
                 stdout=output,
                 stderr=output,
