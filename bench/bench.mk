@@ -8,7 +8,7 @@ TIMER := $(BUILD)/bench/timer
 # The timer makes its operands and calls with the code of the tcshim command.
 BENCHMARKS += $(TIMER)
 TIMER_PARTS := $(addprefix tools/,client.% operands.% request.%) \
-    $(addprefix shim/,problem% ab_values.% driver.% loader.% rules% settings.%)
+    $(addprefix shim/,problem% driver.% loader.% rules% settings.%)
 
 $(TIMER): bench/timer/timer.c $(filter $(addprefix $(BUILD)/,$(TIMER_PARTS)),$(TOOL_OBJECTS) $(OBJECTS)) \
     bench/bench.h | $(TOOLKIT)

@@ -17,6 +17,11 @@ def sources(*stems):
     return sorted(path for stem in stems for path in SHIM.glob(f"{stem}*.c"))
 
 
+def tool_sources():
+    shared = sources("problem", "driver", "loader", "rules_table")
+    return sorted(support.ROOT.glob("tools/*.c")) + shared
+
+
 def shared_library(path, files, *flags):
     soname = f"-Wl,-soname,{os.path.basename(path)},-rpath,$ORIGIN"
     return support.compile_c(f"ab-machine/{path}", files, [*SHARED, soname, *flags])
@@ -39,11 +44,8 @@ def folder():
         *("-fvisibility=hidden", VERSION, "-pthread", "-ldl", cuda),
         f"-Wl,-z,defs,--version-script={SHIM}/exports.map",
     )
-    tool = sorted((support.ROOT / "tools").glob("*.c"))
-    linked = sources("problem", "driver", "loader", "rules_table")
-    return support.compile_c(
-        "ab-machine/tcshim", tool + linked, [VERSION, "-pthread", "-ldl"]
-    ).parent
+    flags = [VERSION, "-pthread", "-ldl"]
+    return support.compile_c("ab-machine/tcshim", tool_sources(), flags).parent
 
 
 def environment(**variables):

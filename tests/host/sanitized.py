@@ -5,7 +5,7 @@ import subprocess
 
 import front
 import support
-from ab_machine import SHIM, VERSION, sources
+from ab_machine import SHIM, VERSION, tool_sources
 from ab_rig import CUDA_SOURCES, SHARED
 
 ADDRESS, THREAD, NONE = "address,undefined", "thread", ""
@@ -58,10 +58,8 @@ def run(scenario, sanitizer=ADDRESS, **variables):
 
 @functools.cache
 def tcshim():
-    shared = sources("problem", "ab_values", "driver", "loader", "rules_table")
     library(ADDRESS)
-    files = [*sorted(support.ROOT.glob("tools/*.c")), *shared]
-    return support.compile_c(place(ADDRESS, "tcshim"), files, flags(ADDRESS))
+    return support.compile_c(place(ADDRESS, "tcshim"), tool_sources(), flags(ADDRESS))
 
 
 def command(*arguments, stdin=b""):
