@@ -2,9 +2,11 @@
  *
  *     LD_PRELOAD=$PWD/build/libtcshim.so build/bench/overhead
  *
- * Each figure is a median over rounds that alternate between the two ways. */
+ * Each figure is a median over rounds that alternate between the two ways. The control calls cuBLAS
+ * both ways, and so shows the noise. */
 #include "bench.h"
 
+#include <alloca.h>
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
@@ -14,11 +16,24 @@
 
 enum { ROUNDS = 301, CALLS_PER_ROUND = 100, SIZE = 64 };
 
+/* cuBLAS's time depends on where its stack lies in a page, and the shim's frame moves it. Rounds go
+ * through the places, so that no one pair of them decides the figure. */
+__attribute__((noinline)) static double time_round(int round, double (*time_ns)(bool),
+                                                   bool with_shim) {
+    enum { PAGE_BYTES = 4096, STEP_BYTES = 37 * 16 };
+    volatile char *gap = alloca(1 + round * STEP_BYTES % PAGE_BYTES);
+    *gap = 0;
+    const double each = time_ns(with_shim);
+    *gap = 0;
+    return each;
+}
+
 static void compare(const char *name, double (*time_ns)(bool with_shim)) {
     double plain[ROUNDS], added[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         const bool shim_first = round % 2;
-        const double first = time_ns(shim_first), second = time_ns(!shim_first);
+        const double first = time_round(round, time_ns, shim_first);
+        const double second = time_round(round, time_ns, !shim_first);
         plain[round] = shim_first ? second : first;
         added[round] = shim_first ? first - second : second - first;
     }
@@ -43,6 +58,10 @@ static cublasLtMatrixLayout_t input, output;
 static void *a, *d;
 static const void *one, *zero;
 
+/* Without the shim and with it. */
+static __typeof__(cublasGemmEx) *gemms[2];
+static __typeof__(cublasLtMatmul) *matmuls[2];
+
 static double finish_round(double start) {
     const double each = (now_ns() - start) / CALLS_PER_ROUND;
     CHECK(cudaDeviceSynchronize());
@@ -50,9 +69,7 @@ static double finish_round(double start) {
 }
 
 static double time_gemm_ex(bool with_shim) {
-    __typeof__(cublasGemmEx) *gemm =
-        with_shim ? (void *)cublasGemmEx
-                  : real_function("libcublas", CUBLAS_VER_MAJOR, "cublasGemmEx");
+    __typeof__(cublasGemmEx) *gemm = gemms[with_shim];
     const double start = now_ns();
     for (int i = 0; i < CALLS_PER_ROUND; i++)
         CHECK(gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, SIZE, SIZE, SIZE, one, a, CUDA_R_16F, SIZE, a,
@@ -62,9 +79,7 @@ static double time_gemm_ex(bool with_shim) {
 }
 
 static double time_matmul(bool with_shim) {
-    __typeof__(cublasLtMatmul) *matmul =
-        with_shim ? (void *)cublasLtMatmul
-                  : real_function("libcublasLt", CUBLAS_VER_MAJOR, "cublasLtMatmul");
+    __typeof__(cublasLtMatmul) *matmul = matmuls[with_shim];
     const double start = now_ns();
     for (int i = 0; i < CALLS_PER_ROUND; i++)
         CHECK(matmul((cublasLtHandle_t)handle, operation, one, a, input, a, input, zero, d, output,
@@ -101,6 +116,11 @@ int main(void) {
     static const int int_one = 1, all_zero = 0;
     zero = &all_zero;
     one = &float_one;
+    gemms[false] = gemms[true] = real_function("libcublas", CUBLAS_VER_MAJOR, "cublasGemmEx");
+    compare("control", time_gemm_ex);
+    gemms[true] = cublasGemmEx;
+    matmuls[false] = real_function("libcublasLt", CUBLAS_VER_MAJOR, "cublasLtMatmul");
+    matmuls[true] = cublasLtMatmul;
     compare("cublasGemmEx, FP16", time_gemm_ex);
     compare_matmul("cublasLtMatmul, FP16", CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F);
     one = &int_one;

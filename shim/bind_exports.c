@@ -1,7 +1,9 @@
 /* The exported symbols and the wrappers that dlsym() hands out, all made from entries.h. */
 #include "bind.h"
 #include "cublas.h"
+#include "hot.h"
 #include "loader.h"
+#include "log_calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -20,7 +22,7 @@ static struct binding linked_bindings[2][3] = {
 /* libcublas itself calls cublasLtMatmul, and that call has been routed already. */
 static __thread bool inside __attribute__((tls_model("initial-exec")));
 
-static const struct cublas *describe(struct binding *binding, bool lt) {
+static struct cublas *describe(struct binding *binding, bool lt) {
     void *handle =
         binding->soname ? loader_open(binding->soname, RTLD_LAZY | RTLD_NOLOAD) : binding->handle;
     struct cublas *described = handle ? cublas_describe(handle, lt) : NULL, *first = NULL;
@@ -62,29 +64,75 @@ static bool find_function(struct target *target, struct binding *binding, bool l
 #define DECLARATION(...) LIST(DECLARED, SKIPPED, __VA_ARGS__)
 #define CALL(...) LIST(PASSED, SKIPPED, __VA_ARGS__)
 
-/* For each entry: the way out to cuBLAS, and the way in that all its symbols share. */
+/* For each entry: the way out to cuBLAS, and the way in to the handler of its kind. */
 #define X(name, kind, ...)                                                                         \
     typedef int name##_function(DECLARATION(kind, __VA_ARGS__));                                   \
                                                                                                    \
-    static int leave_##name(void *function, const void *packed) {                                  \
+    static inline int leave_##name(void *function, const void *packed) {                           \
         const struct kind##_arguments *arguments = packed;                                         \
         return ((name##_function *)function)(LIST(LOADED, SKIPPED, kind, __VA_ARGS__));            \
     }                                                                                              \
                                                                                                    \
-    __attribute__((noinline)) static int through_##name(DECLARATION(kind, __VA_ARGS__),            \
-                                                        struct binding *binding) {                 \
-        const struct kind##_arguments arguments = {LIST(STORED, FIXED, kind, __VA_ARGS__)};        \
-        struct target target = {NULL, #name, NULL, leave_##name};                                  \
+    __attribute__((noinline)) static int handle_##name(                                            \
+        struct binding *binding, const struct kind##_arguments *arguments, const int *answer) {    \
+        struct target target = {NULL, #name, NULL, leave_##name, answer};                          \
         const int saved_errno = errno;                                                             \
         const bool nested = inside;                                                                \
         inside = true;                                                                             \
         int status = STATUS_NOT_INITIALIZED;                                                       \
         if (find_function(&target, binding, IS_LT(kind), ENTRY_##name))                            \
-            status = nested || target.library->is_partial ? call_target(&target, &arguments)       \
-                                                          : enter_##kind(&target, &arguments);     \
+            status = nested || target.library->is_partial ? call_target(&target, arguments)        \
+                                                          : enter_##kind(&target, arguments);      \
         inside = nested;                                                                           \
         errno = saved_errno;                                                                       \
         return status;                                                                             \
+    }
+FOR_EACH_ENTRY(X)
+#undef X
+
+/* A success of cuBLAS is the end of an ordinary call. Queries are not counted. */
+
+static inline bool ends_work(const void *arguments, int status) {
+    (void)arguments;
+    if (UNLIKELY(status != STATUS_SUCCESS))
+        return false;
+    log_forwarded();
+    return true;
+}
+
+static inline bool ends_heuristic(const struct heuristic_arguments *arguments, int status) {
+    return heuristic_outcome(arguments, status) == STATUS_SUCCESS;
+}
+
+/* All that an ordinary call runs. cuBLAS drives our code out of the caches and branch predictors
+ * each time, so the cost is in lines touched and jumps taken: every symbol has its own copy. */
+#define SCREENED(name, kind, ends)                                                                 \
+    const struct cublas *library = binding->library;                                               \
+    if (UNLIKELY(!library || inside || !library->entries[ENTRY_##name] ||                          \
+                 !is_ordinary_##kind(library, &arguments)))                                        \
+        return handle_##name(binding, &arguments, NULL);                                           \
+    inside = true;                                                                                 \
+    const int status = leave_##name(library->entries[ENTRY_##name], &arguments);                   \
+    inside = false;                                                                                \
+    if (UNLIKELY(!ends(&arguments, status)))                                                       \
+        return handle_##name(binding, &arguments, &(int){status});                                 \
+    return STATUS_SUCCESS
+
+#define UNSCREENED(name) return handle_##name(binding, &arguments, NULL)
+
+#define WAY_OF_gemm(name) SCREENED(name, gemm, ends_work)
+#define WAY_OF_matmul(name) SCREENED(name, matmul, ends_work)
+#define WAY_OF_heuristic(name) SCREENED(name, heuristic, ends_heuristic)
+#define WAY_OF_check UNSCREENED
+#define WAY_OF_get_capability UNSCREENED
+#define WAY_OF_get_config UNSCREENED
+#define WAY_OF_set_config UNSCREENED
+
+#define X(name, kind, ...)                                                                         \
+    __attribute__((always_inline)) static inline int through_##name(                               \
+        DECLARATION(kind, __VA_ARGS__), struct binding *binding) {                                 \
+        const struct kind##_arguments arguments = {LIST(STORED, FIXED, kind, __VA_ARGS__)};        \
+        WAY_OF_##kind(name);                                                                       \
     }
 FOR_EACH_ENTRY(X)
 #undef X

@@ -1,5 +1,6 @@
 #include "cublas.h"
 
+#include "decode.h"
 #include "loader.h"
 #include "rules.h"
 
@@ -27,6 +28,7 @@ static void survey(struct attributes *attributes, const void *fresh) {
         if (get(fresh, id, NULL, 0, &bytes) == STATUS_SUCCESS && bytes <= sizeof(uint64_t) &&
             get(fresh, id, &attributes->defaults[id], bytes, &bytes) == STATUS_SUCCESS)
             attributes->of[id].bytes = bytes;
+        attributes->ids |= (uint64_t)(attributes->of[id].bytes != 0) << id;
         attributes->of[id].offset = NOWHERE;
     }
 }
@@ -113,6 +115,7 @@ static bool describe_lt(struct cublas *library) {
     survey(&library->layout, fresh);
     destroy_layout(fresh);
     locate_attributes(library);
+    library->can_peek = decode_lt_can_peek(library);
     return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include "entries.h"
 
+#include <stdatomic.h>
+
 typedef int attribute_getter(const void *descriptor, int id, void *buffer, size_t bytes,
                              size_t *written);
 
@@ -11,6 +13,7 @@ enum { ATTRIBUTE_IDS = 64, NOWHERE = UINT8_MAX };
 /* The attributes that this release gives one kind of descriptor, found by asking it. */
 struct attributes {
     attribute_getter *get;
+    uint64_t ids; /* a bit for each that exists */
     struct {
         uint8_t bytes;  /* 0: there is no such attribute */
         uint8_t offset; /* where every descriptor holds it as a plain field, or NOWHERE */
@@ -19,13 +22,18 @@ struct attributes {
 };
 
 struct cublas {
-    void *handle;
-    const char *file;
-    int release;       /* as CUBLAS_RELEASE() */
-    bool is_partial;   /* a look-alike that lacks a function below: its calls are only forwarded */
-    bool examines_all; /* the settings ask for a full look at every call */
+    /* What every call reads comes first, in as few cache lines as may be. */
+    atomic_bool is_named; /* in the log of this process */
+    bool examines_all;    /* the settings ask for a full look at every call */
+    bool can_peek;        /* as decode_lt_can_peek() */
     uint64_t rules_in_play;
     void *entries[ENTRY_COUNT];
+
+    void *handle;
+    const char *file;
+    int release;     /* as CUBLAS_RELEASE() */
+    bool is_partial; /* a look-alike that lacks a function below: its calls are only forwarded */
+    struct cublas *next_named;
 
     /* libcublas alone */
     int (*get_stream)(void *handle, void **stream);

@@ -1,5 +1,7 @@
 #include "decode.h"
 
+#include "hot.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,8 +46,8 @@ static bool read_host(struct scalar *scalar, const char *name, const void *addre
     return true;
 }
 
-bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
-                    struct objection *why) {
+HOT bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
+                        struct objection *why) {
     const int type = problem->scalar_type;
     switch (problem->pointer_mode) {
     case POINTER_HOST:

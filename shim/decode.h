@@ -11,6 +11,9 @@ __attribute__((format(printf, 2, 3))) bool object(struct objection *why, const c
 bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
                     struct objection *why);
 
+/* Whether this libcublasLt holds all that every outline needs as plain fields. */
+bool decode_lt_can_peek(const struct cublas *library);
+
 /* Both take a query as a matmul with no data, and then leave alpha at 1 and beta at 0. */
 
 /* The outline that rules.h describes. It is read on every call, so it sets no other field. */

@@ -2,6 +2,7 @@
  * own library has shown us. */
 #include "decode.h"
 
+#include "hot.h"
 #include "problem_shape.h"
 
 #include <inttypes.h>
@@ -38,25 +39,29 @@ struct descriptor {
     const void *address;
 };
 
-/* Leaves `field` alone if the release, or a descriptor made with older headers, lacks the id. */
-__attribute__((noinline)) static void get(struct descriptor from, int id, void *field,
-                                          size_t bytes) {
-    size_t written;
-    if (from.address && from.attributes->of[id].bytes == bytes)
-        from.attributes->get(from.address, id, field, bytes, &written);
+static inline bool is_plain_field(struct descriptor from, int id, size_t bytes) {
+    return from.attributes->of[id].bytes == bytes && from.attributes->of[id].offset != NOWHERE;
 }
-#define GET(from, id, field) get(from, id, &(field), sizeof(__typeof__(field)))
 
-/* The same for the outline, with no call into cuBLAS where the attribute is a plain field. */
 static inline void peek(struct descriptor from, int id, void *field, size_t bytes) {
-    const size_t offset = from.attributes->of[id].offset;
-    if (__builtin_expect(
-            from.address && from.attributes->of[id].bytes == bytes && offset != NOWHERE, true))
-        memcpy(field, (const char *)from.address + offset, bytes);
-    else
-        get(from, id, field, bytes);
+    memcpy(field, (const char *)from.address + from.attributes->of[id].offset, bytes);
 }
 #define PEEK(from, id, field) peek(from, id, &(field), sizeof(__typeof__(field)))
+
+/* Leaves `field` alone if the release, or a descriptor made with older headers, lacks the id. */
+HOT __attribute__((noinline)) static void get(struct descriptor from, int id, void *field,
+                                              size_t bytes) {
+    size_t written;
+    if (UNLIKELY(!from.address || from.attributes->of[id].bytes != bytes))
+        return;
+    if (!is_plain_field(from, id, bytes))
+        from.attributes->get(from.address, id, field, bytes, &written);
+    else if (bytes == sizeof(int32_t))
+        peek(from, id, field, sizeof(int32_t));
+    else
+        peek(from, id, field, bytes);
+}
+#define GET(from, id, field) get(from, id, &(field), sizeof(__typeof__(field)))
 
 struct descriptors {
     struct descriptor operation, a, b, c, d;
@@ -75,57 +80,81 @@ static inline struct descriptors descriptors_of(const struct cublas *library,
 
 /* ---- The outline ---- */
 
-static bool read_scalars(struct descriptor operation, const struct matmul_arguments *in,
-                         struct problem *p, struct objection *why) {
-    PEEK(operation, MATMUL_POINTER_MODE, p->pointer_mode);
+HOT static bool read_scalars(struct descriptor operation, const struct matmul_arguments *in,
+                             struct problem *p, struct objection *why) {
+    GET(operation, MATMUL_POINTER_MODE, p->pointer_mode);
     return decode_scalars(p, in->alpha, in->beta, why);
 }
 
-static void read_screened_scales(struct descriptor operation, struct problem *p) {
+HOT static void read_screened_scales(struct descriptor operation, struct problem *p) {
     GET(operation, MATMUL_A_SCALE_MODE, p->a.scale.mode);
     GET(operation, MATMUL_B_SCALE_MODE, p->b.scale.mode);
     GET(operation, MATMUL_C_SCALE_POINTER, p->c.scale.data);
 }
 
-/* What a missing descriptor or attribute leaves. */
-static void clear_outline(struct problem *p) {
-    p->m = p->n = p->k = -1;
-    p->compute = p->scalar_type = p->pointer_mode = p->epilogue = p->a.op = 0;
-    p->a.type = p->b.type = p->d.type = p->a.scale.mode = p->b.scale.mode = 0;
-    p->a.ld = p->b.ld = p->c.ld = p->d.ld = p->bias.stride = 0;
-    p->c.scale.data = NULL;
-    p->alpha = p->beta = (struct scalar){0};
+/* The part of the outline that is read on every call, in order. */
+#define FOR_EACH_COMMON_FIELD(X, from, p)                                                          \
+    X(from.operation, MATMUL_COMPUTE_TYPE, p->compute);                                            \
+    X(from.operation, MATMUL_SCALE_TYPE, p->scalar_type);                                          \
+    X(from.operation, MATMUL_EPILOGUE, p->epilogue);                                               \
+    X(from.operation, MATMUL_TRANSA, p->a.op);                                                     \
+    X(from.d, LAYOUT_ROWS, p->m);                                                                  \
+    X(from.d, LAYOUT_COLS, p->n);                                                                  \
+    X(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);                                  \
+    X(from.a, LAYOUT_TYPE, p->a.type);                                                             \
+    X(from.b, LAYOUT_TYPE, p->b.type);                                                             \
+    X(from.d, LAYOUT_TYPE, p->d.type);                                                             \
+    X(from.a, LAYOUT_LD, p->a.ld);                                                                 \
+    X(from.b, LAYOUT_LD, p->b.ld);                                                                 \
+    X(from.c, LAYOUT_LD, p->c.ld);                                                                 \
+    X(from.d, LAYOUT_LD, p->d.ld)
+
+bool decode_lt_can_peek(const struct cublas *library) {
+    const struct descriptors from = descriptors_of(library, &(struct matmul_arguments){0});
+    const struct problem *p = &(struct problem){0};
+    bool can = true;
+#define CHECK(from, id, field) can &= is_plain_field(from, id, sizeof(field))
+    FOR_EACH_COMMON_FIELD(CHECK, from, p);
+#undef CHECK
+    return can;
 }
 
-void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
-                       struct problem *p) {
+/* A missing descriptor or attribute leaves -1 for a size, and else 0. */
+__attribute__((noinline)) static void get_common_fields(const struct cublas *library,
+                                                        const struct matmul_arguments *in,
+                                                        struct problem *p) {
     const struct descriptors from = descriptors_of(library, in);
-    clear_outline(p);
-    PEEK(from.operation, MATMUL_COMPUTE_TYPE, p->compute);
-    PEEK(from.operation, MATMUL_SCALE_TYPE, p->scalar_type);
-    PEEK(from.operation, MATMUL_EPILOGUE, p->epilogue);
-    PEEK(from.operation, MATMUL_TRANSA, p->a.op);
-    PEEK(from.d, LAYOUT_ROWS, p->m);
-    PEEK(from.d, LAYOUT_COLS, p->n);
-    PEEK(from.a, p->a.op == OP_N ? LAYOUT_COLS : LAYOUT_ROWS, p->k);
-    PEEK(from.a, LAYOUT_TYPE, p->a.type);
-    PEEK(from.b, LAYOUT_TYPE, p->b.type);
-    PEEK(from.d, LAYOUT_TYPE, p->d.type);
-    PEEK(from.a, LAYOUT_LD, p->a.ld);
-    PEEK(from.b, LAYOUT_LD, p->b.ld);
-    PEEK(from.c, LAYOUT_LD, p->c.ld);
-    PEEK(from.d, LAYOUT_LD, p->d.ld);
+#define CLEAR(from, id, field) field = 0
+    FOR_EACH_COMMON_FIELD(CLEAR, from, p);
+#undef CLEAR
+    p->m = p->n = p->k = -1;
+    FOR_EACH_COMMON_FIELD(GET, from, p);
+}
+
+HOT void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
+                           struct problem *p) {
+    const struct descriptors from = descriptors_of(library, in);
+    if (UNLIKELY(!library->can_peek || !in->operation || !in->a_layout || !in->b_layout ||
+                 !in->d_layout)) {
+        get_common_fields(library, in, p);
+    } else {
+        FOR_EACH_COMMON_FIELD(PEEK, from, p);
+    }
+    p->pointer_mode = p->a.scale.mode = p->b.scale.mode = 0;
+    p->bias.stride = 0;
+    p->c.scale.data = NULL;
+    p->alpha = p->beta = (struct scalar){0};
     p->a.data = in->a;
     p->b.data = in->b;
     p->c.data = in->c;
     p->d.data = in->d;
 
     if (p->epilogue & EPILOGUE_BIAS)
-        PEEK(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
+        GET(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
     struct objection unused;
-    if (p->scalar_type == TYPE_I32)
+    if (UNLIKELY(p->scalar_type == TYPE_I32))
         read_scalars(from.operation, in, p, &unused);
-    else if (type_bits(p->a.type) <= 8)
+    else if (UNLIKELY(type_bits(p->a.type) <= 8))
         read_screened_scales(from.operation, p);
 }
 
@@ -133,9 +162,8 @@ void decode_lt_outline(const struct cublas *library, const struct matmul_argumen
 
 static bool has_only_understood(struct descriptor from, const char *owner, uint64_t understood,
                                 const char *const names[], struct objection *why) {
-    for (int id = 0; id < ATTRIBUTE_IDS; id++) {
-        if (understood & BIT(id) || !from.attributes->of[id].bytes)
-            continue;
+    for (uint64_t ids = from.attributes->ids & ~understood; ids; ids &= ids - 1) {
+        const int id = __builtin_ctzll(ids);
         uint64_t value = from.attributes->defaults[id];
         get(from, id, &value, from.attributes->of[id].bytes);
         if (value != from.attributes->defaults[id])

@@ -1,5 +1,5 @@
-/* Every cuBLAS function that we stand in for. bind.c makes the exported symbols from this list;
- * each packs its arguments into a struct and calls the handler of its kind. */
+/* Every cuBLAS function that we stand in for. bind_exports.c makes the exported symbols from this
+ * list; each packs its arguments into a struct and calls the handler of its kind. */
 #pragma once
 
 #include "cublas_abi.h"
@@ -109,20 +109,32 @@ struct set_config_arguments     { PARAMETERS_set_config(FIELD, ) };
 
 /* The function that the caller would have reached without us. */
 struct target {
-    const struct cublas *library;
+    struct cublas *library;
     const char *name;
     void *function;
     int (*call)(void *function, const void *arguments);
+    const int *answer; /* its status, if it has had this call already; else null */
 };
 
 static inline int call_target(const struct target *target, const void *arguments) {
-    return target->call(target->function, arguments);
+    return target->answer ? *target->answer : target->call(target->function, arguments);
 }
 
+/* An empty list is a refusal too. */
+static inline int heuristic_outcome(const struct heuristic_arguments *in, int status) {
+    return status == STATUS_SUCCESS && in->found && *in->found == 0 ? STATUS_NOT_SUPPORTED : status;
+}
+
+/* An ordinary call, as route.h defines it, goes to cuBLAS first and reaches its handler only if
+ * that fails. */
+
 /* entry_gemm.c */
+bool is_ordinary_gemm(const struct cublas *, const struct gemm_arguments *);
 int enter_gemm(const struct target *, const struct gemm_arguments *);
 
 /* entry_lt.c */
+bool is_ordinary_matmul(const struct cublas *, const struct matmul_arguments *);
+bool is_ordinary_heuristic(const struct cublas *, const struct heuristic_arguments *);
 int enter_matmul(const struct target *, const struct matmul_arguments *);
 int enter_heuristic(const struct target *, const struct heuristic_arguments *);
 int enter_check(const struct target *, const struct check_arguments *);

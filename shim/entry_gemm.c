@@ -2,7 +2,7 @@
 #include "decode.h"
 #include "route.h"
 
-static int32_t scalar_type_of(const struct gemm_arguments *in) {
+static inline int32_t scalar_type_of(const struct gemm_arguments *in) {
     switch (in->compute) {
     case COMPUTE_16F:
     case COMPUTE_16F_PEDANTIC: return TYPE_F16;
@@ -40,20 +40,42 @@ static bool names_an_algorithm(int algorithm) {
            (algorithm > GEMM_DEFAULT_TENSOR_OP && algorithm <= GEMM_ALGO15_TENSOR_OP);
 }
 
-static inline void read_arguments(const struct gemm_arguments *in, struct problem *p) {
+static inline void read_outline(const struct gemm_arguments *in, struct problem *p) {
     p->m = in->m;
     p->n = in->n;
     p->k = in->k;
-    p->batch = in->batch;
-    p->a = (struct matrix){in->a, in->lda, in->a_stride, in->a_type, .op = in->transa};
-    p->b = (struct matrix){in->b, in->ldb, in->b_stride, in->b_type, .op = in->transb};
-    p->c = (struct matrix){in->c, in->ldc, in->c_stride, in->c_type, .op = OP_N};
-    p->a.batch_mode = p->b.batch_mode = p->c.batch_mode = in->batch_mode;
-    p->d = p->c;
+    p->a.data = in->a;
+    p->b.data = in->b;
+    p->c.data = p->d.data = in->c;
+    p->a.ld = in->lda;
+    p->b.ld = in->ldb;
+    p->c.ld = p->d.ld = in->ldc;
+    p->a.type = in->a_type;
+    p->b.type = in->b_type;
+    p->d.type = in->c_type;
+    p->a.op = in->transa;
+    p->a.scale.mode = p->b.scale.mode = SCALE_SCALAR;
     p->compute = in->compute;
     p->scalar_type = scalar_type_of(in);
     p->epilogue = EPILOGUE_DEFAULT;
     p->bias.stride = 0;
+}
+
+HOT bool is_ordinary_gemm(const struct cublas *library, const struct gemm_arguments *in) {
+    struct problem outline;
+    read_outline(in, &outline);
+    return is_ordinary(library, &outline);
+}
+
+static void read_arguments(const struct gemm_arguments *in, struct problem *p) {
+    read_outline(in, p);
+    p->batch = in->batch;
+    p->b.op = in->transb;
+    p->c.type = in->c_type;
+    p->a.stride = in->a_stride;
+    p->b.stride = in->b_stride;
+    p->c.stride = p->d.stride = in->c_stride;
+    p->a.batch_mode = p->b.batch_mode = p->c.batch_mode = p->d.batch_mode = in->batch_mode;
 }
 
 static bool decode(struct call *call, struct objection *why) {
@@ -87,7 +109,5 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
 int enter_gemm(const struct target *target, const struct gemm_arguments *in) {
     static const struct call_methods methods = {
         .decode = decode, .forward = forward, .has_other_algorithm = has_other_algorithm};
-    struct problem problem;
-    read_arguments(in, &problem);
-    return route(&(struct call){&methods, target, in, .problem = &problem});
+    return route(&(struct call){&methods, target, .arguments = in});
 }

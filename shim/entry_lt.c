@@ -9,6 +9,12 @@ enum { MATRICES = 4 };
 
 /* ---- cublasLtMatmul ---- */
 
+HOT bool is_ordinary_matmul(const struct cublas *library, const struct matmul_arguments *in) {
+    struct problem outline;
+    decode_lt_outline(library, in, &outline);
+    return !UNLIKELY(is_token(in->algorithm)) && is_ordinary(library, &outline);
+}
+
 static bool decode_matmul(struct call *call, struct objection *why) {
     return decode_lt(call->target->library, call->arguments, true, call->problem, why);
 }
@@ -63,10 +69,7 @@ int enter_matmul(const struct target *target, const struct matmul_arguments *in)
                                                 .decode = decode_matmul,
                                                 .forward = forward_matmul,
                                                 .has_other_algorithm = has_other_algorithm};
-    struct problem problem;
-    struct call call = {&methods, target, in, &problem, .has_token = is_token(in->algorithm)};
-    decode_lt_outline(target->library, in, &problem);
-    return route(&call);
+    return route(&(struct call){&methods, target, in, .has_token = is_token(in->algorithm)});
 }
 
 /* ---- Queries ---- */
@@ -86,6 +89,10 @@ static struct heuristic_result offer(const struct call *call) {
                                      .workspace_bytes = call->workspace_needed,
                                      .state = STATUS_SUCCESS,
                                      .waves = 1};
+}
+
+HOT bool is_ordinary_heuristic(const struct cublas *library, const struct heuristic_arguments *in) {
+    return is_ordinary_matmul(library, &MATMUL_OF(in));
 }
 
 struct heuristic_call {
@@ -126,20 +133,17 @@ static bool decode_heuristic(struct call *call, struct objection *why) {
     return true;
 }
 
-/* An empty list is a refusal too. */
 static int forward_heuristic(struct call *call) {
     const struct heuristic_arguments *in = call->arguments;
     const int status = call_target(call->target, in);
     ((struct heuristic_call *)call)->cublas_status = status;
-    return status == STATUS_SUCCESS && in->found && *in->found == 0 ? STATUS_NOT_SUPPORTED : status;
+    return heuristic_outcome(in, status);
 }
 
 int enter_heuristic(const struct target *target, const struct heuristic_arguments *in) {
     static const struct call_methods methods = {
         .lt = true, .is_query = true, .decode = decode_heuristic, .forward = forward_heuristic};
-    struct problem problem;
-    struct heuristic_call query = {.call = {&methods, target, in, .problem = &problem}};
-    decode_lt_outline(target->library, &MATMUL_OF(in), &problem);
+    struct heuristic_call query = {.call = {&methods, target, .arguments = in}};
     route(&query.call);
     if (!query.call.is_ours)
         return query.cublas_status;
@@ -170,9 +174,7 @@ int enter_check(const struct target *target, const struct check_arguments *in) {
         return STATUS_INVALID_VALUE;
     static const struct call_methods methods = {
         .lt = true, .is_query = true, .decode = decode_check, .forward = refuse};
-    struct problem problem;
-    struct call call = {&methods, target, in, &problem, .has_token = true};
-    decode_lt_outline(target->library, &MATMUL_OF(in), &problem);
+    struct call call = {&methods, target, in, .has_token = true};
     const int status = route(&call);
     if (call.is_ours) {
         /* cuBLAS leaves the result's algorithm alone. */

@@ -2,18 +2,11 @@
 
 #include "entries.h"
 
-#include <string.h>
-
-static const char mark[16] = "tcshim algorithm";
-enum { WORKSPACE_WORD = sizeof mark / sizeof(uint64_t) };
-
-bool is_token(const struct algorithm *algorithm) {
-    return algorithm && memcmp(algorithm->words, mark, sizeof mark) == 0;
-}
+enum { WORKSPACE_WORD = sizeof token_mark / sizeof(uint64_t) };
 
 struct algorithm make_token(size_t workspace_bytes) {
     struct algorithm token = {.words[WORKSPACE_WORD] = workspace_bytes};
-    memcpy(token.words, mark, sizeof mark);
+    memcpy(token.words, token_mark, sizeof token_mark);
     return token;
 }
 

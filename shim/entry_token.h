@@ -4,6 +4,13 @@
 
 #include "cublas_abi.h"
 
-bool is_token(const struct algorithm *algorithm);
+#include <string.h>
+
+static const char token_mark[16] = "tcshim algorithm";
+
+static inline bool is_token(const struct algorithm *algorithm) {
+    return algorithm && memcmp(algorithm->words, token_mark, sizeof token_mark) == 0;
+}
+
 struct algorithm make_token(size_t workspace_bytes);
 size_t token_workspace(const struct algorithm *token);

@@ -27,11 +27,12 @@ static struct tally {
     atomic_int thread_count;
 
     atomic_bool said_full;
+    _Atomic(struct cublas *) named; /* a list, in which several may stand for one file */
     struct set libraries, problems;
     atomic_ullong ours, forwarded, failed;
 } tally;
 
-static __thread atomic_ullong *own_counter __attribute__((tls_model("initial-exec")));
+__thread atomic_ullong *log_own_counter __attribute__((tls_model("initial-exec")));
 
 /* Where the key is, or else the empty place for it. Callers keep the set from filling up. */
 static _Atomic uint64_t *place_in(struct set *set, uint64_t key) {
@@ -64,8 +65,10 @@ static void warn(const char *message) {
 
 /* A child has a log of its own, perhaps in a file of its own. */
 static void forget_parent(void) {
+    for (struct cublas *library = tally.named; library; library = library->next_named)
+        library->is_named = false;
     memset(&tally, 0, sizeof tally);
-    own_counter = NULL;
+    log_own_counter = NULL;
 }
 
 /* A mistaken setting is worth a line even with TCSHIM_LOG=off. */
@@ -90,12 +93,13 @@ static void write_library(const struct cublas *library, const struct device *dev
     log_line("%s", line);
 }
 
-bool log_knows_library(const struct cublas *library) {
-    return *place_in(&tally.libraries, (uintptr_t)library->handle);
-}
-
-void log_library(const struct cublas *library, const struct device *device) {
-    if (log_knows_library(library) || !add_to(&tally.libraries, (uintptr_t)library->handle))
+void log_library(struct cublas *library, const struct device *device) {
+    if (library->is_named || atomic_exchange(&library->is_named, true))
+        return;
+    library->next_named = tally.named;
+    while (!atomic_compare_exchange_weak(&tally.named, &library->next_named, library))
+        continue;
+    if (!add_to(&tally.libraries, (uintptr_t)library->handle))
         return;
     if (settings()->log != LOG_OFF)
         write_library(library, device);
@@ -159,17 +163,11 @@ static void count(atomic_ullong *counter) {
     atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
 }
 
-void log_forwarded(void) {
-    if (!own_counter && tally.thread_count < OWN_COUNTERS) {
-        const int index = tally.thread_count++;
-        own_counter = index < OWN_COUNTERS ? &tally.threads[index].forwarded : NULL;
-    }
-    if (own_counter)
-        atomic_store_explicit(own_counter,
-                              atomic_load_explicit(own_counter, memory_order_relaxed) + 1,
-                              memory_order_relaxed);
-    else
-        count(&tally.forwarded);
+void log_forwarded_without_counter(void) {
+    count(&tally.forwarded);
+    const int index = tally.thread_count < OWN_COUNTERS ? tally.thread_count++ : OWN_COUNTERS;
+    if (index < OWN_COUNTERS)
+        log_own_counter = &tally.threads[index].forwarded;
 }
 
 void log_call(const struct call_record *record, bool is_query) {

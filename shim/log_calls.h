@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cublas.h"
+#include "hot.h"
 #include "run.h"
 
 struct call_record {
@@ -14,11 +15,21 @@ struct call_record {
 };
 
 /* Names a library the first time that it is seen, before any other line. `device` may be null. */
-void log_library(const struct cublas *library, const struct device *device);
-bool log_knows_library(const struct cublas *library);
+void log_library(struct cublas *library, const struct device *device);
 
 /* A query, such as the heuristic, is not counted as a call. */
 void log_call(const struct call_record *record, bool is_query);
 
+/* For log_forwarded() alone: a counter that no other thread writes, or else the way without one. */
+extern __thread atomic_ullong *log_own_counter __attribute__((tls_model("initial-exec")));
+void log_forwarded_without_counter(void);
+
 /* Counts a call that cuBLAS ran and that needs no line. */
-void log_forwarded(void);
+static inline void log_forwarded(void) {
+    atomic_ullong *counter = log_own_counter;
+    if (UNLIKELY(!counter))
+        log_forwarded_without_counter();
+    else
+        atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                              memory_order_relaxed);
+}

@@ -1,9 +1,7 @@
 #include "route.h"
 
 #include "ab.h"
-#include "cublas.h"
 #include "log_calls.h"
-#include "rules.h"
 #include "run.h"
 
 /* What a full look at a call has shown. */
@@ -27,7 +25,6 @@ static bool is_fatal(const struct rule *rule) {
 }
 
 static void examine(struct call *call, struct findings *found) {
-    *call->problem = (struct problem){0};
     found->decoded = call->methods->decode(call, &found->objection);
     found->runnable = found->decoded && problem_check(call->problem, !call->methods->is_query,
                                                       &found->objection) == VERDICT_VALID;
@@ -104,14 +101,15 @@ static void rescue(struct call *call, struct findings *found, struct call_record
         try_ours(call, found, record);
 }
 
-/* `failure` is cuBLAS's status if it has had the call already, and else null. */
-__attribute__((noinline, cold)) static int route_in_full(struct call *call, const int *failure) {
+int route(struct call *call) {
+    struct problem problem = {0};
+    call->problem = &problem;
     struct findings found = {0};
     examine(call, &found);
     struct call_record record = {
         .entry = call->target->name,
         .problem = call->problem,
-        .reason = failure ? NULL : claim(call, found.rule),
+        .reason = call->target->answer ? NULL : claim(call, found.rule),
     };
     const bool claimed = record.reason;
 
@@ -122,7 +120,7 @@ __attribute__((noinline, cold)) static int route_in_full(struct call *call, cons
         try_ours(call, &found, &record);
     }
     if (!call->is_ours) {
-        record.status = failure ? *failure : call->methods->forward(call);
+        record.status = call->methods->forward(call);
         /* A query for a call that a rule will claim may fail in any way. */
         if (!claimed &&
             (is_refusal(record.status) || (found.rule && record.status != STATUS_SUCCESS)))
@@ -130,23 +128,6 @@ __attribute__((noinline, cold)) static int route_in_full(struct call *call, cons
     }
 
     log_call(&record, call->methods->is_query);
+    call->problem = NULL;
     return record.status;
-}
-
-/* Whether the outline alone shows that cuBLAS gets the first try and nothing needs writing down. */
-static bool is_ordinary(const struct call *call) {
-    const struct cublas *library = call->target->library;
-    return !library->examines_all && !call->has_token && log_knows_library(library) &&
-           !rules_suspect(library->rules_in_play, call->problem);
-}
-
-int route(struct call *call) {
-    if (!is_ordinary(call))
-        return route_in_full(call, NULL);
-    const int status = call->methods->forward(call);
-    if (status != STATUS_SUCCESS)
-        return route_in_full(call, &status);
-    if (!call->methods->is_query)
-        log_forwarded();
-    return status;
 }

@@ -1,9 +1,11 @@
 /* Decides whether cuBLAS or our kernels get a call, and sees it through. */
 #pragma once
 
+#include "cublas.h"
 #include "device.h"
-#include "entries.h"
+#include "hot.h"
 #include "problem_check.h"
+#include "rules.h"
 
 struct call;
 
@@ -27,13 +29,21 @@ struct call {
     const struct call_methods *methods;
     const struct target *target;
     const void *arguments;
-    struct problem *problem; /* at first the outline that rules.h describes; the rest is unset */
-    bool has_token;          /* the caller passed our own algorithm */
+    bool has_token; /* the caller passed our own algorithm */
+
+    struct problem *problem; /* during route() */
 
     /* The answer to a query. */
     bool is_ours;
     size_t workspace_needed;
 };
+
+/* Whether the outline that rules.h describes is enough to show that cuBLAS gets the first try, and
+ * that a success needs nothing written down. */
+static inline bool is_ordinary(const struct cublas *library, const struct problem *outline) {
+    return !UNLIKELY(!library->is_named || library->examines_all) &&
+           !rules_suspect(library->rules_in_play, outline);
+}
 
 /* Returns the status for the caller. */
 int route(struct call *call);

@@ -1,5 +1,6 @@
 #include "rules.h"
 
+#include "hot.h"
 #include "text.h"
 
 #include <pthread.h>
@@ -90,7 +91,7 @@ uint64_t rules_in_play(const struct circumstances *now) {
     return in_play;
 }
 
-bool rules_suspect(uint64_t in_play, const struct problem *outline) {
+HOT bool rules_suspect(uint64_t in_play, const struct problem *outline) {
     for (; in_play; in_play &= in_play - 1)
         if (rules[__builtin_ctzll(in_play)].screens(outline))
             return true;

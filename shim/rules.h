@@ -30,8 +30,8 @@ struct rule {
 
     /* A rule claims what passes both tests. `screens` runs on every call, so it is quick and reads
      * only the outline: m, n, k, compute, scalar_type, epilogue, the bias stride, each matrix's
-     * data and ld, and the types of A, B and D. In cuBLASLt, INT32 scalars add alpha and beta;
-     * other scalars with an A of 8 bits or fewer add the scale modes of A and B and C's scale
+     * data and ld, A's op, and the types of A, B and D. In cuBLASLt, INT32 scalars add alpha and
+     * beta; other scalars with an A of 8 bits or fewer add the scale modes of A and B and C's scale
      * pointer. */
     problem_test *screens;
     problem_test *confirms; /* sees the whole problem; may be null */
