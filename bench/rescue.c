@@ -2,9 +2,9 @@
  *
  *     build/tcshim run -- build/bench/rescue
  *
- * "Beyond them" is the call's time less that of as many launches of an empty kernel. It
- * includes cuBLAS's refusal, where the call gets one. Only the first row's first call loads our
- * kernels. The other figures are medians over rounds. */
+ * "Beyond them" is the call's time less that of as many launches of an empty kernel. Only a row's
+ * first call is put to cuBLAS, and only the first row's loads our kernels. The other figures are
+ * medians over rounds. */
 #include "bench.h"
 
 #include <cublasLt.h>

@@ -92,7 +92,7 @@ static bool describe_lt(struct cublas *library) {
     library->release = read_release(need(library, "cublasLtGetProperty"));
     library->operation.get = need(library, "cublasLtMatmulDescGetAttribute");
     library->layout.get = need(library, "cublasLtMatrixLayoutGetAttribute");
-    library->get_preference = need(library, "cublasLtMatmulPreferenceGetAttribute");
+    library->preference.get = need(library, "cublasLtMatmulPreferenceGetAttribute");
     library->create_preference = need(library, "cublasLtMatmulPreferenceCreate");
     library->set_preference = need(library, "cublasLtMatmulPreferenceSetAttribute");
     library->destroy_preference = need(library, "cublasLtMatmulPreferenceDestroy");
@@ -114,6 +114,10 @@ static bool describe_lt(struct cublas *library) {
         return false;
     survey(&library->layout, fresh);
     destroy_layout(fresh);
+    if (library->create_preference(&fresh) != STATUS_SUCCESS)
+        return false;
+    survey(&library->preference, fresh);
+    library->destroy_preference(fresh);
     locate_attributes(library);
     library->can_peek = decode_lt_can_peek(library);
     return true;
@@ -124,6 +128,13 @@ static void describe_blas(struct cublas *library) {
     library->get_stream = need(library, "cublasGetStream_v2");
     library->get_pointer_mode = need(library, "cublasGetPointerMode_v2");
     library->get_math_mode = need(library, "cublasGetMathMode");
+
+    /* All that a handle tells of how cuBLAS will choose a kernel. */
+    static const char *const getters[HANDLE_SETTINGS] = {
+        "cublasGetMathMode", "cublasGetAtomicsMode", "cublasGetSmCountTarget",
+        "cublasGetEmulationStrategy"};
+    for (int i = 0; i < HANDLE_SETTINGS; i++)
+        library->get_setting[i] = loader_symbol(library->handle, getters[i]);
 }
 
 struct cublas *cublas_describe(void *handle, bool lt) {

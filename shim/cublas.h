@@ -8,7 +8,7 @@
 typedef int attribute_getter(const void *descriptor, int id, void *buffer, size_t bytes,
                              size_t *written);
 
-enum { ATTRIBUTE_IDS = 64, NOWHERE = UINT8_MAX };
+enum { ATTRIBUTE_IDS = 64, NOWHERE = UINT8_MAX, HANDLE_SETTINGS = 4 };
 
 /* The attributes that this release gives one kind of descriptor, found by asking it. */
 struct attributes {
@@ -27,6 +27,7 @@ struct cublas {
     bool examines_all;    /* the settings ask for a full look at every call */
     bool can_peek;        /* as decode_lt_can_peek() */
     uint64_t rules_in_play;
+    _Atomic uint64_t refused_types; /* see route_refusals.h */
     void *entries[ENTRY_COUNT];
 
     void *handle;
@@ -39,10 +40,11 @@ struct cublas {
     int (*get_stream)(void *handle, void **stream);
     int (*get_pointer_mode)(void *handle, int *mode);
     int (*get_math_mode)(void *handle, int *mode);
+    int (*get_setting[HANDLE_SETTINGS])(void *handle,
+                                        int *value); /* null if the release lacks it */
 
     /* libcublasLt alone */
-    struct attributes operation, layout;
-    attribute_getter *get_preference;
+    struct attributes operation, layout, preference;
     int (*create_preference)(void **preference);
     int (*set_preference)(void *preference, int id, const void *buffer, size_t bytes);
     int (*destroy_preference)(void *preference);

@@ -3,6 +3,7 @@
 
 #include "cublas.h"
 #include "problem_check.h"
+#include "route_refusals.h"
 
 /* Puts the reason in `why` and returns false. */
 __attribute__((format(printf, 2, 3))) bool object(struct objection *why, const char *format, ...);
@@ -23,3 +24,9 @@ void decode_lt_outline(const struct cublas *library, const struct matmul_argumen
 /* All of it, into a zeroed problem. */
 bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
                struct problem *problem, struct objection *why);
+
+/* What decode_lt() drops or simplifies, but for the algorithm; and every wish of a preference. */
+void decode_lt_particulars(const struct cublas *library, const struct matmul_arguments *in,
+                           struct particulars *list);
+void decode_lt_preference(const struct cublas *library, const void *preference,
+                          struct particulars *list);

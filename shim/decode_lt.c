@@ -160,13 +160,18 @@ HOT void decode_lt_outline(const struct cublas *library, const struct matmul_arg
 
 /* ---- The rest ---- */
 
+static uint64_t value_of(struct descriptor from, int id) {
+    uint64_t value = from.attributes->defaults[id];
+    if (from.attributes->ids & BIT(id))
+        get(from, id, &value, from.attributes->of[id].bytes);
+    return value;
+}
+
 static bool has_only_understood(struct descriptor from, const char *owner, uint64_t understood,
                                 const char *const names[], struct objection *why) {
     for (uint64_t ids = from.attributes->ids & ~understood; ids; ids &= ids - 1) {
         const int id = __builtin_ctzll(ids);
-        uint64_t value = from.attributes->defaults[id];
-        get(from, id, &value, from.attributes->of[id].bytes);
-        if (value != from.attributes->defaults[id])
+        if (value_of(from, id) != from.attributes->defaults[id])
             return names[id]
                        ? object(why, "%s sets %s, which we do not implement", owner, names[id])
                        : object(why, "%s sets attribute %d, which we do not implement", owner, id);
@@ -276,4 +281,34 @@ bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, 
            layout_fits(from.c, "C", &p->c, p->m, p->n, batch, why) &&
            has_only_understood(from.operation, "the operation", understood_in_operation,
                                operation_names, why);
+}
+
+/* ---- Particulars ---- */
+
+static void list_values(struct descriptor from, uint64_t ids, struct particulars *list) {
+    for (; ids; ids &= ids - 1)
+        add_particular(list, value_of(from, __builtin_ctzll(ids)));
+}
+
+/* cuBLAS may object to an attribute that the call does not use, or to a default spelt out. */
+void decode_lt_particulars(const struct cublas *library, const struct matmul_arguments *in,
+                           struct particulars *list) {
+    const struct descriptor operation = descriptors_of(library, in).operation;
+    add_particular(list, (uintptr_t)in->handle);
+    add_particular(list, !in->c_layout);
+    add_particular(list, in->workspace_bytes);
+    add_particular(list, !in->beta);
+    add_particular(list, alignment_of((void *)value_of(operation, MATMUL_BIAS_POINTER)));
+    add_particular(list, alignment_of((void *)value_of(operation, MATMUL_AUX_POINTER)));
+    list_values(operation,
+                BIT(MATMUL_BIAS_BATCH_STRIDE) | BIT(MATMUL_BIAS_DATA_TYPE) |
+                    BITS(MATMUL_AUX_LD, MATMUL_ALPHA_VECTOR_BATCH_STRIDE) |
+                    BIT(MATMUL_AUX_DATA_TYPE) | BIT(MATMUL_FAST_ACCUM),
+                list);
+}
+
+void decode_lt_preference(const struct cublas *library, const void *preference,
+                          struct particulars *list) {
+    list_values((struct descriptor){&library->preference, preference}, library->preference.ids,
+                list);
 }

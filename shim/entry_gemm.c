@@ -106,8 +106,24 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
     return !leaves_algorithm_open(call->arguments) && device && device->capability < 80;
 }
 
+static void list_particulars(const struct call *call, struct particulars *list) {
+    const struct gemm_arguments *in = call->arguments;
+    const struct cublas *library = call->target->library;
+    add_particular(list, (uintptr_t)in->handle);
+    add_particular(list, in->compute);
+    add_particular(list, in->algorithm);
+    for (int i = 0; i < HANDLE_SETTINGS; i++) {
+        int value = 0;
+        if (library->get_setting[i])
+            library->get_setting[i](in->handle, &value);
+        add_particular(list, value);
+    }
+}
+
 int enter_gemm(const struct target *target, const struct gemm_arguments *in) {
-    static const struct call_methods methods = {
-        .decode = decode, .forward = forward, .has_other_algorithm = has_other_algorithm};
+    static const struct call_methods methods = {.decode = decode,
+                                                .forward = forward,
+                                                .has_other_algorithm = has_other_algorithm,
+                                                .list_particulars = list_particulars};
     return route(&(struct call){&methods, target, .arguments = in});
 }

@@ -27,11 +27,6 @@ static int forward_matmul(struct call *call) {
     return call_target(call->target, &in);
 }
 
-static uint32_t alignment_of(const void *address) {
-    const uintptr_t bits = (uintptr_t)address | DEFAULT_ALIGNMENT;
-    return bits & -bits;
-}
-
 static bool has_other_algorithm(struct call *call, const struct device *device) {
     (void)device;
     const struct matmul_arguments *in = call->arguments;
@@ -49,7 +44,7 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
                             sizeof workspace);
     const void *const data[MATRICES] = {in->a, in->b, in->c, in->d};
     for (int i = 0; i < MATRICES; i++) {
-        const uint32_t alignment = alignment_of(data[i]);
+        const uint32_t alignment = data[i] ? alignment_of(data[i]) : DEFAULT_ALIGNMENT;
         library->set_preference(preference, PREFERENCE_MIN_ALIGNMENT_A_BYTES + i, &alignment,
                                 sizeof alignment);
     }
@@ -64,11 +59,19 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
            memcmp(&result.algorithm, in->algorithm, sizeof result.algorithm) != 0;
 }
 
+static void list_matmul_particulars(const struct call *call, struct particulars *list) {
+    const struct matmul_arguments *in = call->arguments;
+    decode_lt_particulars(call->target->library, in, list);
+    for (size_t i = 0; in->algorithm && i < sizeof in->algorithm->words / sizeof(uint64_t); i++)
+        add_particular(list, in->algorithm->words[i]);
+}
+
 int enter_matmul(const struct target *target, const struct matmul_arguments *in) {
     static const struct call_methods methods = {.lt = true,
                                                 .decode = decode_matmul,
                                                 .forward = forward_matmul,
-                                                .has_other_algorithm = has_other_algorithm};
+                                                .has_other_algorithm = has_other_algorithm,
+                                                .list_particulars = list_matmul_particulars};
     return route(&(struct call){&methods, target, in, .has_token = is_token(in->algorithm)});
 }
 
@@ -101,7 +104,7 @@ struct heuristic_call {
 };
 
 #define PREFERRED(id, field)                                                                       \
-    library->get_preference(in->preference, id, &(field), sizeof(field), &(size_t){0})
+    library->preference.get(in->preference, id, &(field), sizeof(field), &(size_t){0})
 
 static bool decode_heuristic(struct call *call, struct objection *why) {
     const struct heuristic_arguments *in = call->arguments;
@@ -140,9 +143,20 @@ static int forward_heuristic(struct call *call) {
     return heuristic_outcome(in, status);
 }
 
+static void list_heuristic_particulars(const struct call *call, struct particulars *list) {
+    const struct heuristic_arguments *in = call->arguments;
+    const struct cublas *library = call->target->library;
+    decode_lt_particulars(library, &MATMUL_OF(in), list);
+    decode_lt_preference(library, in->preference, list);
+    add_particular(list, in->wanted);
+}
+
 int enter_heuristic(const struct target *target, const struct heuristic_arguments *in) {
-    static const struct call_methods methods = {
-        .lt = true, .is_query = true, .decode = decode_heuristic, .forward = forward_heuristic};
+    static const struct call_methods methods = {.lt = true,
+                                                .is_query = true,
+                                                .decode = decode_heuristic,
+                                                .forward = forward_heuristic,
+                                                .list_particulars = list_heuristic_particulars};
     struct heuristic_call query = {.call = {&methods, target, .arguments = in}};
     route(&query.call);
     if (!query.call.is_ours)

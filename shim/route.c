@@ -4,6 +4,8 @@
 #include "log_calls.h"
 #include "run.h"
 
+#include <string.h>
+
 /* What a full look at a call has shown. */
 struct findings {
     bool decoded, runnable;
@@ -89,9 +91,36 @@ static void try_ours(struct call *call, struct findings *found, struct call_reco
     record->status = result == RUN_DONE ? STATUS_SUCCESS : STATUS_EXECUTION_FAILED;
 }
 
-static void rescue(struct call *call, struct findings *found, struct call_record *record) {
+/* False if the call is to have nothing to do with the memory of refusals. A/B asks every time. */
+static bool pose(const struct call *call, const struct findings *found, struct question *question) {
+    if (!found->runnable || !call->methods->list_particulars || settings()->ab)
+        return false;
+    question_init(question, call->target, found->device, call->problem);
+    call->methods->list_particulars(call, &question->particulars);
+    return true;
+}
+
+static void note_refusal(struct call_record *record, int status) {
     record->reason = "cuBLAS refused it";
-    record->refusal = record->status;
+    record->refusal = status;
+}
+
+/* True if cuBLAS has refused this very call before, so that our kernels have been tried. */
+static bool rescue_unasked(struct call *call, struct findings *found, struct call_record *record) {
+    struct question question;
+    if (call->target->answer || !refusal_is_possible(call->target->library, call->problem) ||
+        !pose(call, found, &question))
+        return false;
+    const int refusal = refusal_recall(&question);
+    if (refusal == STATUS_SUCCESS)
+        return false;
+    note_refusal(record, refusal);
+    try_ours(call, found, record);
+    return true;
+}
+
+static void rescue(struct call *call, struct findings *found, struct call_record *record) {
+    note_refusal(record, record->status);
     if (settings()->mode == MODE_NATIVE)
         record->note = "TCSHIM_MODE is native";
     else if (found->runnable && call->methods->has_other_algorithm &&
@@ -99,10 +128,16 @@ static void rescue(struct call *call, struct findings *found, struct call_record
         record->note = "the caller chose the algorithm, and cuBLAS has another";
     else
         try_ours(call, found, record);
+
+    struct question question;
+    if (record->status == STATUS_SUCCESS && is_refusal(record->refusal) &&
+        pose(call, found, &question))
+        refusal_remember(&question, record->refusal);
 }
 
 int route(struct call *call) {
-    struct problem problem = {0};
+    struct problem problem;
+    memset(&problem, 0, sizeof problem); /* the padding too: questions are compared as bytes */
     call->problem = &problem;
     struct findings found = {0};
     examine(call, &found);
@@ -119,10 +154,11 @@ int route(struct call *call) {
         record.rule = found.rule ? found.rule->name : NULL;
         try_ours(call, &found, &record);
     }
+    const bool tried = claimed || rescue_unasked(call, &found, &record);
     if (!call->is_ours) {
         record.status = call->methods->forward(call);
         /* A query for a call that a rule will claim may fail in any way. */
-        if (!claimed &&
+        if (!tried &&
             (is_refusal(record.status) || (found.rule && record.status != STATUS_SUCCESS)))
             rescue(call, &found, &record);
     }

@@ -5,6 +5,7 @@
 #include "device.h"
 #include "hot.h"
 #include "problem_check.h"
+#include "route_refusals.h"
 #include "rules.h"
 
 struct call;
@@ -23,6 +24,9 @@ struct call_methods {
     /* After a refusal: true if that was of the caller's own choice of algorithm, and cuBLAS has
      * another. Autotuners rely on such refusals. May be null. */
     bool (*has_other_algorithm)(struct call *call, const struct device *device);
+
+    /* For a call that `decode` took. May be null: then no refusal is remembered. */
+    void (*list_particulars)(const struct call *call, struct particulars *list);
 };
 
 struct call {
@@ -42,7 +46,8 @@ struct call {
  * that a success needs nothing written down. */
 static inline bool is_ordinary(const struct cublas *library, const struct problem *outline) {
     return !UNLIKELY(!library->is_named || library->examines_all) &&
-           !rules_suspect(library->rules_in_play, outline);
+           !rules_suspect(library->rules_in_play, outline) &&
+           !refusal_is_possible(library, outline);
 }
 
 /* Returns the status for the caller. */

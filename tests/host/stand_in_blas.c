@@ -36,6 +36,15 @@ int cublasGetMathMode(const struct handle *handle, int *mode) {
     return 0;
 }
 
+/* One for all handles. */
+int stand_in_sm_count_target;
+
+int cublasGetSmCountTarget(const struct handle *handle, int *target) {
+    (void)handle;
+    *target = stand_in_sm_count_target;
+    return 0;
+}
+
 static int gemm(void *handle, int64_t m, int a_type, void *c) {
     if (!handle || m < 0)
         return handle ? INVALID_VALUE : NOT_INITIALIZED;

@@ -1,7 +1,8 @@
 /* A libcublasLt that needs no GPU. Like that of CUDA 11.2 on an RTX 3090, it refuses INT8.
  *
  * STAND_IN_RELEASE: the version that it reports, as 130100. STAND_IN_ACCEPTS: it refuses nothing.
- */
+ * stand_in_refusals counts the matmuls and heuristic queries that it has refused for their type. */
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -85,8 +86,12 @@ int cublasLtGetProperty(int part, int *value) {
     return 0;
 }
 
+atomic_int stand_in_refusals;
+
 static bool refuses(const struct descriptor *a_layout) {
-    return !a_layout || (a_layout->values[0] == INT8 && !getenv("STAND_IN_ACCEPTS"));
+    const bool refused = !a_layout || (a_layout->values[0] == INT8 && !getenv("STAND_IN_ACCEPTS"));
+    stand_in_refusals += refused;
+    return refused;
 }
 
 struct result {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from front import EXECUTION_FAILED, INVALID_VALUE, NOT_SUPPORTED, pairs_of, run
+from front import EXECUTION_FAILED, INVALID_VALUE, NOT_SUPPORTED, pairs_of, run, stand_in
 
 TYPED = ["cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasGemmBatchedEx"]
 OTHERS = ["cublasSgemmEx", "cublasHgemm", "cublasHgemmStridedBatched", "cublasHgemmBatched"]
@@ -225,6 +225,129 @@ def test_a_refusal_of_the_callers_algorithm_stands_only_if_cublas_has_another():
 @pytest.mark.parametrize(("capability", "path"), [(75, ""), (86, "shim")])
 def test_a_gemm_ex_algorithm_is_a_choice_only_before_ampere(capability, path):
     assert run("gemm(algorithm=3)", FAKE_CAPABILITY=capability).ran_on == [path]
+
+
+# ---- The memory of refusals ----
+
+# Each call would otherwise have a handle of its own. A thread has a fake GPU of its own.
+ONE_HANDLE = """
+import os, threading
+NewHandle, handles = Handle, [Handle()]
+def Handle(*fields):
+    handles[-1].__init__(*fields or (None, 0, 0))
+    return handles[-1]
+def new_handle(): handles.append(NewHandle())
+def on_another_gpu(call):
+    thread = threading.Thread(target=call); thread.start(); thread.join()
+def say_refusals(): say(refusals=c.c_int.in_dll(lt, "stand_in_refusals").value)
+def shift_output(by, init=Output.__init__):
+    def shifted(self): init(self); self.address.value += by
+    Output.__init__ = shifted
+"""
+REPEATABLE = ["gemm()", "matmul()", "Lt().matmul(algorithm=9)", "Lt().heuristic()"]
+
+
+def refusals_in(code, **variables):
+    return run(f"{ONE_HANDLE}{code}\nsay_refusals()", **variables).results[-1]["refusals"]
+
+
+@pytest.mark.parametrize("refusal", [{}, {"STAND_IN_EMPTY_LIST": 1}])
+@pytest.mark.parametrize("call", REPEATABLE)
+def test_a_repeat_of_a_rescued_call_is_not_put_to_cublas(call, refusal):
+    outcome = run(ONE_HANDLE + f"{call}; say_refusals(); " * 3, **refusal)
+    first, asked = outcome.results[:2]
+    assert first["status"] == 0
+    assert outcome.results == [first, asked] * 3
+    assert asked == {"refusals": 1}
+
+
+@pytest.mark.parametrize("call", REPEATABLE)
+def test_a_repeat_is_logged_as_the_first_was(call):
+    outcome = run(ONE_HANDLE + f"{call}; {call}; say_refusals()", TCSHIM_LOG="call")
+    first, repeat = outcome.lines("path")
+    assert repeat == first
+    assert (first["refusal"], outcome.results[-1]) == ("NOT_SUPPORTED", {"refusals": 1})
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "gemm(alpha=2, beta=3); gemm(alpha=5, beta=-1)",
+        "shift_output(4); gemm(); shift_output(12); gemm()",
+        "matmul(operation={7: 4, 8: 256}); matmul(operation={7: 4, 8: 4096})",
+    ],
+)
+def test_addresses_and_scalars_count_only_by_their_class(calls):
+    assert refusals_in(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("refused", "other"),
+    [
+        ("gemm()", "gemm(m=65)"),
+        ("gemm()", "gemm(op=(1, 1))"),
+        ("gemm()", "gemm(alpha=2)"),
+        ("gemm()", "gemm(beta=1)"),
+        ("gemm()", "gemm(pointer_mode=1)"),
+        ("gemm()", "gemm(math_mode=16)"),
+        ("gemm()", "gemm(algorithm=99)"),
+        ("gemm()", "gemm(stream=5)"),
+        ("gemm()", "gemm('cublasGemmEx_64')"),
+        ("gemm()", "new_handle(); gemm()"),
+        ("gemm()", "on_another_gpu(gemm)"),
+        ("gemm()", "shift_output(128); gemm()"),
+        ("gemm()", "c.c_int.in_dll(blas, 'stand_in_sm_count_target').value = 8; gemm()"),
+        ("matmul()", "new_handle(); matmul()"),
+        ("matmul()", "matmul(in_place=True)"),
+        ("matmul()", "matmul(layouts={'c': {4: 72}})"),
+        ("matmul()", "p = Lt(); p.layouts[2] = None; p.matmul()"),
+        ("matmul()", "Lt().matmul(algorithm=1)"),
+        ("Lt().matmul(algorithm=2)", "Lt().matmul(algorithm=1)"),
+        ("matmul(operation={8: 256})", "matmul()"),
+        ("matmul(operation={12: 64})", "matmul()"),
+        ("matmul(operation={14: 1})", "matmul()"),
+        ("matmul(operation={7: 4, 8: 256, 26: I32})", "matmul(operation={7: 4, 8: 256})"),
+        ("Lt().heuristic()", "matmul()"),
+        ("Lt().heuristic()", "Lt().heuristic(wanted=1)"),
+        ("Lt().heuristic()", "Lt().heuristic(preference={1: 1024})"),
+        ("Lt().heuristic(preference={3: 1})", "Lt().heuristic()"),
+        ("Lt().heuristic(preference={5: 4})", "Lt().heuristic()"),
+    ],
+)
+def test_a_call_that_differs_from_a_refused_one_goes_to_cublas(refused, other):
+    outcome = run(f"{ONE_HANDLE}{refused}; os.environ['STAND_IN_ACCEPTS'] = '1'; {other}")
+    ran = [result.get("ran_on") or result["algorithms"][0] for result in outcome.results]
+    assert ran[0] in ("shim", "ours")
+    assert ran[1] in ("cublas11", 1)
+
+
+def test_one_librarys_refusal_says_nothing_of_another():
+    code = f"gemm(); blas = c.CDLL('{stand_in(12)}/libcublas.so.12'); "
+    code += "os.environ['STAND_IN_ACCEPTS'] = '1'; gemm()"
+    assert run(ONE_HANDLE + code).ran_on == ["shim", "cublas12"]
+
+
+@pytest.mark.parametrize("refusal", [{}, {"STAND_IN_EMPTY_LIST": 1}])
+@pytest.mark.parametrize("call", REPEATABLE)
+def test_a_repeat_that_the_kernels_decline_fares_as_a_first_call_would(call, refusal):
+    declined = f"os.environ['FAKE_RUN'] = 'decline'; {call}"
+    first = run(ONE_HANDLE + declined, **refusal)
+    repeat = run(f"{ONE_HANDLE}{call}; {declined}", **refusal)
+    assert repeat.results[-1] == first.results[-1]
+    assert repeat.lines("path")[-1] == first.call
+
+
+@pytest.mark.parametrize(
+    ("setting", "refusals"),
+    [({"TCSHIM_MODE": "native"}, 3), ({"FAKE_RUN": "decline"}, 3), ({"TCSHIM_AB": 1}, 6)],
+)
+def test_cublas_is_asked_every_time_under_ab_or_if_we_did_not_run_the_call(setting, refusals):
+    assert refusals_in("gemm(); gemm(); gemm()", **setting) == refusals
+
+
+def test_the_memory_keeps_many_calls_and_the_oldest_make_way():
+    assert refusals_in("for m in [*range(1, 41)] * 2: gemm(m=m)") == 40
+    assert refusals_in("for m in [*range(1, 3001), 3000, 1]: gemm(m=m)") == 3001
 
 
 # ---- A/B ----
