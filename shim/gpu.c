@@ -51,16 +51,14 @@ static const struct device *device_numbered(int ordinal) {
 }
 
 /* A thread that has made no CUDA call has no context. Its stream has one, unless it is a default
- * stream: then the CUDA runtime would take the first device. Returns whether it pushed one. */
-static bool borrow_context(void *stream, bool may_create) {
+ * stream: then the CUDA runtime would take the first device. Returns the one pushed, or null. */
+static void *borrow_context(void *stream, bool may_create) {
     const struct driver *cu = driver();
     void *context = NULL;
-    if (cu->cuCtxGetCurrent(&context) || context)
-        return false;
     if (cu->cuStreamGetCtx(stream, &context) &&
         !(may_create && !cu->cuDevicePrimaryCtxRetain(&context, 0)))
-        return false;
-    return !cu->cuCtxPushCurrent_v2(context);
+        return NULL;
+    return cu->cuCtxPushCurrent_v2(context) ? NULL : context;
 }
 
 static void return_context(bool pushed) {
@@ -70,12 +68,15 @@ static void return_context(bool pushed) {
 }
 
 const struct device *gpu_device(void *stream) {
-    if (!driver())
+    const struct driver *cu = driver();
+    if (!cu)
         return NULL;
-    const bool pushed = borrow_context(stream, false);
     int ordinal = 0;
-    const int error = driver()->cuCtxGetDevice(&ordinal);
-    return_context(pushed);
+    int error = cu->cuCtxGetDevice(&ordinal);
+    if (error == DRIVER_INVALID_CONTEXT && borrow_context(stream, false)) {
+        error = cu->cuCtxGetDevice(&ordinal);
+        return_context(true);
+    }
     return !error || error == DRIVER_INVALID_CONTEXT ? device_numbered(ordinal) : NULL;
 }
 
@@ -85,10 +86,9 @@ static unsigned long long id_of_marker(void *marker) {
 }
 
 /* A context that was reset keeps its address but not its id, and has lost our modules. */
-static struct gpu *find_record(struct gpu *list, const struct gpu *wanted) {
-    while (list &&
-           (list->context != wanted->context ||
-            list->context_id != (list->marker ? id_of_marker(list->marker) : wanted->context_id)))
+static struct gpu *find_record(struct gpu *list, const void *context, unsigned long long id) {
+    while (list && (list->context != context ||
+                    list->context_id != (list->marker ? id_of_marker(list->marker) : id)))
         list = list->next;
     return list;
 }
@@ -107,33 +107,39 @@ static int new_record(struct gpu wanted, struct gpu **record) {
     return *record ? DRIVER_SUCCESS : DRIVER_OUT_OF_MEMORY;
 }
 
-static int current_record(struct gpu **found) {
+/* `context` is the current one. */
+static int record_of(void *context, struct gpu **found) {
     static _Atomic(struct gpu *) records;
     const struct driver *cu = driver();
-    struct gpu wanted = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    int error = cu->cuCtxGetCurrent(&wanted.context);
-    if (error || !wanted.context)
-        return error ? error : DRIVER_INVALID_CONTEXT;
-    if (cu->cuCtxGetId && (error = cu->cuCtxGetId(wanted.context, &wanted.context_id)))
+    unsigned long long id = 0;
+    int error = cu->cuCtxGetId ? cu->cuCtxGetId(context, &id) : DRIVER_SUCCESS;
+    if (error || (*found = find_record(records, context, id)))
         return error;
-    if ((*found = find_record(records, &wanted)))
-        return DRIVER_SUCCESS;
+
+    struct gpu wanted = {.context = context, .context_id = id, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (cu->cuCtxGetDevice(&wanted.ordinal) || !(wanted.device = device_numbered(wanted.ordinal)))
         return DRIVER_INVALID_CONTEXT;
 
     pthread_mutex_lock(&tables_lock);
     wanted.next = records;
-    if (!(*found = find_record(records, &wanted)) && !(error = new_record(wanted, found)))
+    if (!(*found = find_record(records, context, id)) && !(error = new_record(wanted, found)))
         records = *found;
     pthread_mutex_unlock(&tables_lock);
     return error;
 }
 
 int gpu_enter(void *stream, bool may_create_context, struct visit *visit) {
-    visit->pushed_context = borrow_context(stream, may_create_context);
+    const struct driver *cu = driver();
+    void *context = NULL;
+    int error = cu->cuCtxGetCurrent(&context);
+    if (error)
+        return error;
+    visit->pushed_context = !context;
+    if (!context && !(context = borrow_context(stream, may_create_context)))
+        return DRIVER_INVALID_CONTEXT;
     visit->capture_mode = DRIVER_CAPTURE_MODE_RELAXED;
-    driver()->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
-    const int error = current_record(&visit->gpu);
+    cu->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    error = record_of(context, &visit->gpu);
     if (error)
         gpu_leave(visit);
     return error;

@@ -38,7 +38,8 @@ struct visit {
 const struct device *gpu_device(void *stream);
 
 /* Takes the current context as cuBLAS does, or finds one, and allows calls that a capture in
- * progress would forbid. Returns a driver error, or 0, after which gpu_leave() must follow. */
+ * progress would forbid. It needs a driver. Returns a driver error, or 0, after which gpu_leave()
+ * must follow. */
 int gpu_enter(void *stream, bool may_create_context, struct visit *visit);
 void gpu_leave(struct visit *visit);
 

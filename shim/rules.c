@@ -63,21 +63,21 @@ static bool within(struct range range, int value) {
     return value >= range.from && (range.below == 0 || value < range.below);
 }
 
-static bool applies_on_some_gpu(const struct rule *rule, const struct circumstances *now) {
+static inline bool applies_on_some_gpu(const struct rule *rule, const struct circumstances *now) {
     return within(rule->releases, now->release) && (now->lt || !rule->lt_only) &&
            (rule->kind != RULE_SLOW || now->mode == MODE_FAST) &&
            !(turned_off >> (rule - rules) & 1);
 }
 
-bool rule_applies(const struct rule *rule, const struct circumstances *now) {
-    read_setting_once();
+static bool applies(const struct rule *rule, const struct circumstances *now) {
     return applies_on_some_gpu(rule, now) &&
            (within(rule->capabilities, now->capability) || turned_on >> (rule - rules) & 1);
 }
 
 const struct rule *rule_claiming(const struct problem *problem, const struct circumstances *now) {
+    read_setting_once();
     for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-        if (rule_applies(rule, now) && rule->screens(problem) &&
+        if (applies(rule, now) && rule->screens(problem) &&
             (!rule->confirms || rule->confirms(problem)))
             return rule;
     return NULL;

@@ -51,11 +51,9 @@ struct circumstances {
     bool lt;        /* the call came through cuBLASLt */
 };
 
-/* Whether the rule is on, given these circumstances and TCSHIM_RULES. */
-bool rule_applies(const struct rule *rule, const struct circumstances *now);
-
-/* The first rule that applies and claims the problem, or null. The mode only decides whether speed
- * rules count: in native mode this still says what is known to be wrong. */
+/* The first rule that is on, given the circumstances and TCSHIM_RULES, and claims the problem; or
+ * null. The mode only decides whether speed rules count: in native mode this still says what is
+ * known to be wrong. */
 const struct rule *rule_claiming(const struct problem *problem, const struct circumstances *now);
 
 /* The rules that apply on some GPU: bit i stands for rules[i]. */

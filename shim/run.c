@@ -39,15 +39,15 @@ static void note_driver_error(struct job *job, int error) {
 /* Settles on the family. If this succeeds for a job that is no query, gpu_leave() must follow. */
 static bool begin(struct job *job) {
     *job->report = (struct run_report){.family = FAMILY_NONE};
-    const struct device *device = gpu_device(job->problem->stream);
+    int error = driver() ? gpu_enter(job->problem->stream, !job->is_query, &job->visit)
+                         : DRIVER_INVALID_CONTEXT;
+    const struct device *device = error ? gpu_device(job->problem->stream) : job->visit.gpu->device;
     if (!device) {
         NOTE(job, "there is no CUDA driver or GPU");
         return false;
     }
     job->device = *device;
-    int error = gpu_enter(job->problem->stream, !job->is_query, &job->visit);
     if (!error) {
-        job->device = *job->visit.gpu->device;
         job->device.family = gpu_usable_family(job->visit.gpu, job->device.family, &error);
         if (job->is_query || job->device.family == FAMILY_NONE)
             gpu_leave(&job->visit);
@@ -61,12 +61,18 @@ static bool begin(struct job *job) {
     return job->device.family != FAMILY_NONE;
 }
 
+/* Not text_append(): printf is slow for something done on every call. */
+static void name_kernel(struct run_report *report, const char *name) {
+    char *names = report->kernels;
+    const size_t used = strlen(names);
+    if (used + strlen("+") + strlen(name) < sizeof report->kernels)
+        stpcpy(stpcpy(names + used, used ? "+" : ""), name);
+}
+
 static int take_launch(const struct launch *launch, void *context) {
     struct job *job = context;
-    char *names = job->report->kernels;
     if (launch->kernel != KERNEL_CLEAR && !(job->named >> launch->kernel & 1))
-        text_append(names, sizeof job->report->kernels, "%s%s", *names ? "+" : "",
-                    kernel_table[launch->kernel].name);
+        name_kernel(job->report, kernel_table[launch->kernel].name);
     job->named |= 1U << launch->kernel;
     const int error = job->is_query ? 0
                                     : gpu_launch(job->visit.gpu, job->device.family, launch,
