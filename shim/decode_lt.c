@@ -81,9 +81,9 @@ static inline struct descriptors descriptors_of(const struct cublas *library,
 /* ---- The outline ---- */
 
 HOT static bool read_scalars(struct descriptor operation, const struct matmul_arguments *in,
-                             struct problem *p, struct objection *why) {
+                             bool has_data, struct problem *p, struct objection *why) {
     GET(operation, MATMUL_POINTER_MODE, p->pointer_mode);
-    return decode_scalars(p, in->alpha, in->beta, why);
+    return !has_data || decode_scalars(p, in->alpha, in->beta, why);
 }
 
 HOT static void read_screened_scales(struct descriptor operation, struct problem *p) {
@@ -153,7 +153,7 @@ HOT void decode_lt_outline(const struct cublas *library, const struct matmul_arg
         GET(from.operation, MATMUL_BIAS_BATCH_STRIDE, p->bias.stride);
     struct objection unused;
     if (UNLIKELY(p->scalar_type == TYPE_I32))
-        read_scalars(from.operation, in, p, &unused);
+        read_scalars(from.operation, in, in->alpha || in->beta, p, &unused);
     else if (UNLIKELY(type_bits(p->a.type) <= 8))
         read_screened_scales(from.operation, p);
 }
@@ -247,7 +247,7 @@ bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, 
                struct problem *p, struct objection *why) {
     const struct descriptors from = descriptors_of(library, in);
     decode_lt_outline(library, in, p);
-    const bool has_scalars = read_scalars(from.operation, in, p, why);
+    const bool has_scalars = read_scalars(from.operation, in, has_data, p, why);
     if (!has_data)
         p->alpha.value = 1;
     /* Outside the vector modes the stride means nothing, and some callers put a dummy there. */
@@ -275,7 +275,7 @@ bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, 
 
     if (!in->handle || !in->operation)
         return object(why, "the %s is a null pointer", in->handle ? "operation" : "handle");
-    return (has_scalars || !has_data) && layout_fits(from.d, "D", &p->d, p->m, p->n, batch, why) &&
+    return has_scalars && layout_fits(from.d, "D", &p->d, p->m, p->n, batch, why) &&
            layout_fits(from.a, "A", &p->a, p->m, p->k, batch, why) &&
            layout_fits(from.b, "B", &p->b, p->k, p->n, batch, why) &&
            layout_fits(from.c, "C", &p->c, p->m, p->n, batch, why) &&
