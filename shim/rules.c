@@ -1,6 +1,5 @@
 #include "rules.h"
 
-#include "hot.h"
 #include "text.h"
 
 #include <pthread.h>
@@ -89,11 +88,4 @@ uint64_t rules_in_play(const struct circumstances *now) {
     for (int i = 0; i < rule_count; i++)
         in_play |= (uint64_t)applies_on_some_gpu(&rules[i], now) << i;
     return in_play;
-}
-
-HOT bool rules_suspect(uint64_t in_play, const struct problem *outline) {
-    for (; in_play; in_play &= in_play - 1)
-        if (rules[__builtin_ctzll(in_play)].screens(outline))
-            return true;
-    return false;
 }

@@ -1,5 +1,6 @@
 /* Each rule's tests, and then the table. docs/rules.md says the same in words. */
 #include "cublas_abi.h"
+#include "hot.h"
 #include "problem_shape.h"
 #include "rules.h"
 
@@ -350,3 +351,14 @@ const struct rule rules[] = {
 
 const int rule_count = sizeof rules / sizeof *rules;
 _Static_assert(sizeof rules / sizeof *rules <= 64, "rules.c keeps one bit for each rule");
+
+/* With each index a constant, the compiler inlines every screen: a forwarded call then runs one
+ * short stretch of code in place of an indirect call for each rule. */
+#define SCREENS_1(i)                                                                               \
+    UNLIKELY((i) < rule_count && in_play >> (i)&1 && rules[(i) % rule_count].screens(outline))
+#define SCREENS_4(i) SCREENS_1(i) || SCREENS_1(i + 1) || SCREENS_1(i + 2) || SCREENS_1(i + 3)
+#define SCREENS_16(i) SCREENS_4(i) || SCREENS_4(i + 4) || SCREENS_4(i + 8) || SCREENS_4(i + 12)
+
+HOT __attribute__((flatten)) bool rules_suspect(uint64_t in_play, const struct problem *outline) {
+    return SCREENS_16(0) || SCREENS_16(16) || SCREENS_16(32) || SCREENS_16(48);
+}
