@@ -99,7 +99,7 @@ SOURCES := $(wildcard shim/*.c shim/*.S)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 TEST_OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim-test/%.o)
 TOOL_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(wildcard tools/*.c))
-SHARED_WITH_TOOL := problem% ab_values.% driver.% loader.% rules_table.%
+SHARED_WITH_TOOL := problem% values.% driver.% loader.% rules_table.%
 
 $(BUILD)/libtcshim.so: $(OBJECTS) $(KERNEL_OBJECT)
 $(BUILD)/libtcshim-test.so: $(TEST_OBJECTS) $(TEST_KERNEL_OBJECT)

@@ -1,6 +1,6 @@
 #include "ab_bound.h"
 
-#include "ab_values.h"
+#include "values.h"
 
 #include <stdlib.h>
 

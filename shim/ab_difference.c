@@ -1,6 +1,6 @@
 #include "ab_difference.h"
 
-#include "ab_values.h"
+#include "values.h"
 
 /* One output of two results. */
 struct comparison {

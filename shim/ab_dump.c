@@ -113,13 +113,11 @@ void ab_dump(const struct problem *problem, const struct ab_results *results, in
     else
         dump.stream.failure = strerror(errno);
 
-    char message[LOG_LINE_BYTES / 2], pair[LOG_LINE_BYTES] = "";
+    if (settings()->log == LOG_OFF)
+        return;
     if (dump.stream.failure)
-        snprintf(message, sizeof message, "cannot save the operands in %.400s: %s", parent,
-                 dump.stream.failure);
+        log_message("warning", "cannot save the operands in %.400s: %s", parent,
+                    dump.stream.failure);
     else
-        snprintf(message, sizeof message, "the operands are in %.900s", dump.folder);
-    log_add_pair(pair, dump.stream.failure ? "warning" : "note", message);
-    if (settings()->log != LOG_OFF)
-        log_line("%s", pair);
+        log_message("note", "the operands are in %.900s", dump.folder);
 }

@@ -105,13 +105,8 @@ static void log_disagreement(const struct ab_record *record) {
 /* Now and not at exit, since the process may be killed. */
 static void append_to_results(const struct ab_record *record, const char *path) {
     const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (file < 0 || TEMP_FAILURE_RETRY(write(file, record, sizeof *record)) != sizeof *record) {
-        char message[LOG_LINE_BYTES / 2], pair[LOG_LINE_BYTES] = "";
-        snprintf(message, sizeof message, "an A/B verdict is missing from %.400s: %s", path,
-                 strerror(errno));
-        log_add_pair(pair, "warning", message);
-        log_line("%s", pair);
-    }
+    if (file < 0 || TEMP_FAILURE_RETRY(write(file, record, sizeof *record)) != sizeof *record)
+        log_message("warning", "an A/B verdict is missing from %.400s: %s", path, strerror(errno));
     if (file >= 0)
         close(file);
 }

@@ -1,8 +1,8 @@
 #include "ab_tensor.h"
 
-#include "ab_values.h"
 #include "driver.h"
 #include "rounding.h"
+#include "values.h"
 
 #include <stdlib.h>
 

@@ -23,11 +23,11 @@ struct attributes {
 
 struct cublas {
     /* What every call reads comes first, in as few cache lines as may be. */
-    atomic_bool is_named; /* in the log of this process */
-    bool examines_all;    /* the settings ask for a full look at every call */
-    bool can_peek;        /* as decode_lt_can_peek() */
+    _Atomic(bool) is_named; /* in the log of this process */
+    bool examines_all;      /* the settings ask for a full look at every call */
+    bool can_peek;          /* as decode_lt_can_peek() */
     uint64_t rules_in_play;
-    _Atomic uint64_t refused_types; /* see route_refusals.h */
+    _Atomic(uint64_t) refused_types; /* see route_refusals.h */
     void *entries[ENTRY_COUNT];
 
     void *handle;

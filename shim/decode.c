@@ -1,8 +1,8 @@
 #include "decode.h"
 
 #include "hot.h"
+#include "values.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,15 +15,6 @@ bool object(struct objection *why, const char *format, ...) {
     return false;
 }
 
-static double half_value(uint16_t bits) {
-    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    const double magnitude = exponent == 0    ? fraction * 0x1p-24
-                             : exponent != 31 ? (1024 + fraction) * 0x1p-25 * (1 << exponent)
-                             : fraction       ? NAN
-                                              : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
 static double host_value(const void *address, int type) {
     union {
         float f32;
@@ -33,7 +24,9 @@ static double host_value(const void *address, int type) {
     switch (type) {
     case TYPE_F32: memcpy(&value, address, sizeof value.f32); return value.f32;
     case TYPE_I32: memcpy(&value, address, sizeof value.i32); return value.i32;
-    case TYPE_F16: memcpy(&value, address, sizeof value.f16); return half_value(value.f16);
+    case TYPE_F16:
+        memcpy(&value, address, sizeof value.f16);
+        return value_of_code(TYPE_F16, value.f16);
     default: return 0; /* problem_check() turns the type down */
     }
 }

@@ -238,8 +238,8 @@ static void read_epilogue(struct descriptor operation, struct problem *p) {
         GET(operation, MATMUL_AUX_POINTER, p->aux.data);
         GET(operation, MATMUL_AUX_LD, p->aux.ld);
         GET(operation, MATMUL_AUX_BATCH_STRIDE, p->aux.stride);
-        const bool is_mask = p->epilogue & (EPILOGUE_RELU | EPILOGUE_BIT_DRELU);
-        p->aux.type = is_mask ? TYPE_B1 : type_or(operation, MATMUL_AUX_DATA_TYPE, p->d.type);
+        p->aux.type =
+            aux_is_mask(p) ? TYPE_B1 : type_or(operation, MATMUL_AUX_DATA_TYPE, p->d.type);
     }
 }
 

@@ -102,6 +102,16 @@ void log_line(const char *format, ...) {
         write_without_signals(STDERR_FILENO, line);
 }
 
+void log_message(const char *key, const char *format, ...) {
+    char message[LOG_LINE_BYTES / 2], pair[LOG_LINE_BYTES] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    log_add_pair(pair, key, message);
+    log_line("%s", pair);
+}
+
 static bool is_control(char c) {
     return (unsigned char)c < ' ' || c == '\x7f';
 }

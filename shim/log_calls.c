@@ -56,9 +56,7 @@ static bool add_to(struct set *set, uint64_t key) {
 }
 
 static void warn(const char *message) {
-    char line[LOG_LINE_BYTES] = "";
-    log_add_pair(line, "warning", message);
-    log_line("%s", line);
+    log_message("warning", "%s", message);
 }
 
 /* ---- Libraries ---- */

@@ -152,7 +152,7 @@ static enum verdict check_epilogue(const struct problem *problem, struct objecti
                        integer ? "i32" : "f32, f16, bf16 or i32");
 
     const int aux = problem->aux.type;
-    const bool is_mask = epilogue & (EPILOGUE_RELU | EPILOGUE_BIT_DRELU);
+    const bool is_mask = aux_is_mask(problem);
     UNSUPPORTED_UNLESS(!has_aux(problem) ||
                            (is_mask ? aux == TYPE_B1 : is_output(aux) && aux != TYPE_E2M1),
                        "aux is %s, which epilogue %s cannot use", type_name(aux),

@@ -48,6 +48,10 @@ static inline bool scales_are_bytes(int mode) {
     return mode == SCALE_VEC16_UE4M3 || mode == SCALE_VEC32_UE8M0;
 }
 
+static inline bool aux_is_mask(const struct problem *problem) {
+    return problem->epilogue & (EPILOGUE_RELU | EPILOGUE_BIT_DRELU);
+}
+
 static inline bool order_is_tiled(int order) {
     return order != ORDER_COL && order != ORDER_ROW;
 }

@@ -41,7 +41,7 @@ static void fill_operand(uint32_t *words, size_t count, int type, uint32_t *stat
 
 /* Halves, ones and twos. */
 static void fill_scales(uint32_t *words, size_t count, int mode, uint32_t *state) {
-    const bool bytes = mode == SCALE_VEC16_UE4M3 || mode == SCALE_VEC32_UE8M0;
+    const bool bytes = scales_are_bytes(mode);
     for (size_t i = 0; i < count; i++) {
         for (int shift = 0; shift < 32; shift += bytes ? 8 : 32) {
             const uint32_t exponent = 126 + next_random(state) % 3;

@@ -1,8 +1,8 @@
 #include "client.h"
 
-#include "../shim/ab_values.h"
 #include "../shim/cublas_abi.h"
 #include "../shim/problem_shape.h"
+#include "../shim/values.h"
 
 #include <dlfcn.h>
 #include <link.h>

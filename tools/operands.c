@@ -1,9 +1,9 @@
 #include "operands.h"
 
-#include "../shim/ab_values.h"
 #include "../shim/driver.h"
 #include "../shim/problem_shape.h"
 #include "../shim/rounding.h"
+#include "../shim/values.h"
 
 /* ---- Random values ---- */
 

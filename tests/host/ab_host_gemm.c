@@ -1,6 +1,6 @@
 #include "ab_stand_ins.h"
-#include "ab_values.h"
 #include "problem_shape.h"
+#include "values.h"
 
 static int64_t offset_of(const struct matrix *x, int64_t row, int64_t column) {
     const int64_t r = x->op == OP_N ? row : column, c = x->op == OP_N ? column : row;

@@ -10,7 +10,7 @@ from ab_rig import CUDA_SOURCES, SHARED
 
 SHIM = support.ROOT / "shim"
 VERSION = '-DTCSHIM_VERSION="0.0.0"'
-HOST_GEMM = ["tests/host/ab_host_gemm.c", SHIM / "ab_values.c", SHIM / "problem_shape.c"]
+HOST_GEMM = ["tests/host/ab_host_gemm.c", SHIM / "values.c", SHIM / "problem_shape.c"]
 
 
 def sources(*stems):
@@ -18,7 +18,7 @@ def sources(*stems):
 
 
 def tool_sources():
-    shared = sources("problem", "driver", "loader", "rules_table")
+    shared = sources("problem", "driver", "loader", "rules_table", "values")
     return sorted(support.ROOT.glob("tools/*.c")) + shared
 
 
@@ -40,7 +40,7 @@ def folder():
     kernels = ["tests/host/ab_stand_in_kernels.c", HOST_GEMM[0]]
     shared_library(
         "libtcshim.so",
-        [*sources(*front.PARTS, "ab", "driver"), SHIM / "gpu.c", SHIM / "hook.S", *kernels],
+        [*sources(*front.PARTS, "ab", "values", "driver"), SHIM / "gpu.c", SHIM / "hook.S", *kernels],
         *("-fvisibility=hidden", VERSION, "-pthread", "-ldl", cuda),
         f"-Wl,-z,defs,--version-script={SHIM}/exports.map",
     )

@@ -29,7 +29,13 @@ class Gpu(ctypes.Structure):
 @functools.cache
 def library():
     shim = support.ROOT / "shim"
-    sources = {*shim.glob("ab*.c"), *shim.glob("problem*.c"), shim / "gpu.c", shim / "log.c"}
+    sources = {
+        *shim.glob("ab*.c"),
+        *shim.glob("problem*.c"),
+        shim / "gpu.c",
+        shim / "log.c",
+        shim / "values.c",
+    }
     sources = [*sorted(sources - {shim / "ab_report.c"}), *CUDA_SOURCES, "tests/host/ab_rig.c"]
     flags = [*SHARED, "-pthread", "-Wl,-Bsymbolic"]
     loaded = ctypes.CDLL(str(support.compile_c("libab-rig.so", sources, flags)))

@@ -7,8 +7,8 @@
 #include "stand_in_lt.c" /* NOLINT(bugprone-suspicious-include) */
 #undef cublasLtMatmul
 
-#include "ab_values.h"
 #include "problem_shape.h"
+#include "values.h"
 
 #include <unistd.h>
 

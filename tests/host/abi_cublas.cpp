@@ -1,4 +1,5 @@
 /* Holds shim/cublas_abi.h, entries.h and cublas.h to cuBLAS's headers. It passes by compiling. */
+#define _Atomic(type) type /* which C++17 lacks */
 #include "../../shim/cublas.h"
 #include "abi.h"
 

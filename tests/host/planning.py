@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+from layouts import lines_of, round_up
 from problem_library import line_of
 from support import ROOT, compile_c
 
@@ -26,7 +27,7 @@ INTEGERS = ["i8", "u8", "i4", "u4"]
 SMALL_FLOATS = ["e4m3", "e5m2", "e2m3", "e3m2", "e2m1"]
 HALVES = ["f16", "bf16"]
 SCALE_MODES = ["scalar", "outer", "vec128", "blk128", "vec32_ue8m0", "vec16_ue4m3"]
-TILE_ROWS = {"col32": 1, "col4_4r2_8c": 8, "col32_2r_4r4": 32}
+TILED_ORDERS = ["col32", "col4_4r2_8c", "col32_2r_4r4"]
 
 
 @functools.cache
@@ -49,10 +50,6 @@ def plan_of(problem, gpu, scratch_bytes=DEFAULT_SCRATCH, rank=0):
     ]
     output = subprocess.check_output(command, timeout=60)
     return json.loads(output, object_hook=lambda fields: SimpleNamespace(**fields))
-
-
-def round_up(count, unit):
-    return -(-count // unit) * unit
 
 
 def dense(m, n, k, a, b, d, **more):
@@ -120,12 +117,10 @@ def arithmetic(draw):
 
 @st.composite
 def layout(draw, key, element, rows, columns):
-    orders = ["col", "row"] * 3 + (list(TILE_ROWS) if element == "i8" else [])
+    orders = ["col", "row"] * 3 + (TILED_ORDERS if element == "i8" else [])
     order = draw(st.sampled_from(orders))
-    if order in TILE_ROWS:
-        ld, lines = 32 * round_up(rows, TILE_ROWS[order]), round_up(columns, 32) // 32
-    else:
-        ld, lines = (rows, columns) if order == "col" else (columns, rows)
+    lines, ld = lines_of(order, rows, columns)
+    if order not in TILED_ORDERS:
         ld = round_up(ld, draw(st.sampled_from([128, 1])))
     is_shared = key != "d" and draw(st.booleans())
     return {

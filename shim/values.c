@@ -1,4 +1,4 @@
-#include "ab_values.h"
+#include "values.h"
 
 void decode_elements(int type, const unsigned char *bytes, int64_t first, int64_t count,
                      double *values) {
