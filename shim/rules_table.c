@@ -202,31 +202,43 @@ static bool is_large(const struct problem *p) {
     return (double)(p->m > TILE ? p->m : TILE) * (p->n > TILE ? p->n : TILE) * p->k >= 1 << 30;
 }
 
-static bool is_aligned(const struct matrix *x) {
-    return ((uintptr_t)x->data | (uint64_t)x->ld * type_bits(x->type) / 8) % 16 == 0;
+/* Whether the addresses and leading dimensions of A, B and D are all multiples of `bytes`. */
+static bool is_aligned(const struct problem *p, unsigned bytes) {
+    const struct matrix *const all[] = {&p->a, &p->b, &p->d};
+    uint64_t together = 0;
+    for (int i = 0; i < 3; i++)
+        together |= (uintptr_t)all[i]->data | (uint64_t)all[i]->ld * type_bits(all[i]->type) / 8;
+    return together % bytes == 0;
 }
 
-/* cuBLAS's slow INT8 kernels do not split k, so a long k is slow however small the output. */
+static bool has_sides_of(const struct problem *p, int least) {
+    return p->m >= least && p->n >= least;
+}
+
+/* On thinner shapes, our pack takes longer than cuBLAS loses to a misaligned operand. */
+enum { SIDE_TO_REALIGN = 384, SIDE_TO_REALIGN_ELEMENTS = 128 };
+
+/* cuBLAS's slow INT8 kernels do not split k, so a long k is slow however small the output. It has
+ * good ones for a vector. */
 static bool is_large_or_long_int8(const struct problem *p) {
-    return has_inputs(p, TYPE_I8) && (is_large(p) || p->k >= 1024);
+    return has_inputs(p, TYPE_I8) && (is_large(p) || p->k >= 1024) && has_sides_of(p, 2);
 }
 
 static bool has_slow_int8_layout(const struct problem *p) {
     const bool a_along_k = p->a.order == (p->a.op == OP_N ? ORDER_ROW : ORDER_COL);
     const bool b_along_k = p->b.order == (p->b.op == OP_N ? ORDER_COL : ORDER_ROW);
-    const bool aligned = is_aligned(&p->a) && is_aligned(&p->b) && is_aligned(&p->d) &&
-                         p->k % 16 == 0 && p->m % 16 == 0;
-    return !a_along_k || !b_along_k || (!aligned && is_large(p));
+    const bool aligned = is_aligned(p, 16) && p->k % 16 == 0 && p->m % 16 == 0;
+    return !a_along_k || !b_along_k ||
+           (!aligned && is_large(p) && has_sides_of(p, SIDE_TO_REALIGN));
 }
 
 static bool is_slow_int8_to_fp32(const struct problem *p) {
     return is_large_or_long_int8(p) && p->d.type == TYPE_F32;
 }
 
-/* On thin shapes, realigning costs us as much as it costs cuBLAS. */
 static bool is_large_unaligned_16_bit(const struct problem *p) {
-    return is_16_bit(p->a.type) && is_large(p) && p->m >= 128 && p->n >= 128 && p->k >= 256 &&
-           !(is_aligned(&p->a) && is_aligned(&p->b) && is_aligned(&p->d));
+    return is_16_bit(p->a.type) && is_large(p) && p->k >= 256 && !is_aligned(p, 16) &&
+           has_sides_of(p, is_aligned(p, 4) ? SIDE_TO_REALIGN : SIDE_TO_REALIGN_ELEMENTS);
 }
 
 /* ---- The table. Fatal rules come first, so that no other hides one from A/B. ---- */
