@@ -48,8 +48,11 @@ struct panel {
 struct ready_rows {
     char *data;
     int64_t row_step, batch_step;
-
     uint32_t bytes; /* in a row */
+    /* If not 0, a row is dealt out, for a widening kernel: each four runs of this many words have
+     * their first words side by side, then their second, and so on. */
+    uint16_t dealt_words;
+    bool turned; /* rows are side by side, a byte apart, and `row_step` goes along k */
 };
 
 /* UE8M0 scales span more than any tensor-core type. The survey kernel finds the range that the data
@@ -81,6 +84,10 @@ SHARED_FUNCTION struct vector make_vector(const void *data, int64_t batch_step, 
     return v;
 }
 
+SHARED_FUNCTION bool is_vector(const struct vector v) {
+    return v.data && v.axis != AXIS_NONE;
+}
+
 enum activation {
     ACTIVATION_NONE,
     ACTIVATION_RELU,
@@ -99,8 +106,8 @@ struct epilogue {
     bool integer_math;    /* and stay so; else everything is FP32 */
     bool unfolds;         /* the sums are of operands in the FP8 tier */
     bool scales_only;     /* nothing below is in use but factors that are single values */
+    bool is_plain;        /* what has been weighed only needs storing, aligned, in 16 or 32 bits */
 
-    bool is_plain; /* and D is aligned, in FP32 or a 16-bit type, or takes the sums as they are */
     struct vector factors[FACTOR_COUNT], device_beta, c_scale, bias, d_scale;
     struct vector bit_counts[2]; /* of each row: |a| + |b| = |a XOR b| + 2 |a AND b| */
     bool sums_are_xor;           /* with those counts: AND is wanted. Else the reverse. */
@@ -114,7 +121,7 @@ struct epilogue {
     struct block_scales c_blocks, d_blocks;
 };
 
-/* Tensor-core instructions, named for the types of the y operand and then the x operand.
+/* Tensor-core instructions, named for the types of the operands of a tile's height and width.
  * X(name, the abilities that it takes) */
 #define FOR_EACH_INSTRUCTION(X)                                                                    \
     X(S8_S8, HAS_INT8)                                                                             \
@@ -163,9 +170,17 @@ struct gemm_arguments {
     uint32_t k_per_step;
 
     /* For wgmma alone. */
-    uint32_t stages, y_rows; /* a stage holds y_rows rows of the y operand */
+    uint32_t stages, height; /* of the tile in a stage, which may lack rows that nobody stores */
     int32_t shared_axis;     /* whose operand a pair of blocks loads together */
     bool cooperative;        /* two warpgroups share each tile; else they take turns */
+};
+
+/* The skinny kernel's shared memory, in bytes. A stage holds the large operand's lines, the small
+ * operand's rows for each share of k, and each warp's scales. */
+struct skinny_ring {
+    uint32_t stages, stage_bytes;
+    uint32_t pitch; /* of lines that are off alignment */
+    uint32_t small_start, scales_start;
 };
 
 struct skinny_arguments {
@@ -177,6 +192,8 @@ struct skinny_arguments {
     int32_t large_axis, large_type;
     int32_t instruction; /* with the large operand's type first */
     uint32_t k_warp_shift, splits;
+    uint32_t small_rows; /* that a warp multiplies by: SKINNY_TILE, or half of it */
+    struct skinny_ring ring;
 };
 
 struct pack_arguments {
@@ -199,6 +216,11 @@ struct reference_arguments {
     bool counts_differences; /* 1-bit XOR */
     struct gate gate;
     struct epilogue epilogue;
+};
+
+struct clear_arguments {
+    uint32_t *data;
+    uint32_t words;
 };
 
 struct survey_arguments {

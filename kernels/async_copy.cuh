@@ -1,5 +1,4 @@
-/* cp.async, from global to shared memory. Before sm_80 the copy is an ordinary one, of all or none
- * of its bytes. */
+/* cp.async, from global to shared memory. Before sm_80 the copy is an ordinary one. */
 #pragma once
 
 #include "ptx.cuh"
@@ -17,7 +16,10 @@ DEVICE void copy_async(void *to, const void *from, uint32_t bytes) {
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::COPY_OPERANDS : "memory");
 #else
     using Chunk = Either<SIZE == 16, uint4, uint32_t>;
-    *static_cast<Chunk *>(to) = bytes ? *static_cast<const Chunk *>(from) : Chunk{};
+    *static_cast<Chunk *>(to) = bytes == SIZE ? *static_cast<const Chunk *>(from) : Chunk{};
+    ROLLED
+    for (uint32_t i = 0; i < bytes % SIZE; i++)
+        static_cast<char *>(to)[i] = static_cast<const char *>(from)[i];
 #endif
 }
 

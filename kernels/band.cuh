@@ -2,24 +2,20 @@
  * in the registers where the tensor cores left them. */
 #pragma once
 
-#include "view.cuh"
+#include "strips.cuh"
 
-/* How wgmma, and mma.sync from sm_75 on, spread a strip of 16 rows over a warp. A strip is two
- * bands. In each, a lane has one of the eight rows, and pairs of neighbouring columns. */
-struct UsualLayout {
-    static DEVICE uint32_t slot(uint32_t lane) { return lane / 4; }
-    static DEVICE uint32_t row(uint32_t slot, uint32_t half) { return slot + 8 * half; }
-    static DEVICE uint32_t column(uint32_t lane, int i) { return lane % 4 * 2 + i / 2 * 8 + i % 2; }
-};
+/* Whether aligned rows of `length` elements have only whole 16-byte chunks before `stop`. */
+DEVICE bool ends_with_chunk(uint32_t stop, uint32_t length, uint32_t element_bytes) {
+    return stop <= length || length * element_bytes % 16 == 0;
+}
 
 template <int COLUMNS, typename Layout>
-struct Band {
-    static constexpr int COUNT = COLUMNS / 4, ACROSS = COLUMNS / 32;
+struct Band : Strips<1, 0, COLUMNS, Layout, 1> {
+    using Base = Strips<1, 0, COLUMNS, Layout, 1>;
+    using Base::batch, Base::corner, Base::end, Base::half, Base::lane, Base::COUNT;
+    static constexpr int ACROSS = COLUMNS / 32;
     static constexpr bool IS_PATCH = false;
     using Words = uint32_t[COUNT];
-
-    uint32_t corner[2], end[2], batch; /* the corner is that of the strip */
-    uint32_t half, lane;
 
     DEVICE uint32_t y(uint32_t slot) const { return corner[AXIS_Y] + Layout::row(slot, half); }
 
@@ -28,30 +24,10 @@ struct Band {
                y(Layout::slot(lane)) < end[AXIS_Y];
     }
 
-    /* Calls apply(i, code) with the vector's entry for each element i. */
-    template <typename Decode, typename Apply>
-    DEVICE void for_vector(const vector &v, uint32_t *staging, Decode decode_all,
-                           Apply apply) const {
-
-        uint32_t codes[ACROSS];
-        load_codes(v.bits, v.data, codes, [&](int i) {
-            return batch * v.batch_step +
-                   (v.axis == AXIS_X ? nearest_x(i) : nearest_y(Layout::slot(lane)));
-        });
-        decode_all(v.type, codes);
-        if (v.axis == AXIS_X) {
-            __syncwarp();
-            stage(codes, staging);
-            return deal(staging, apply);
-        }
-        UNROLL
-        for (int i = 0; i < COUNT; i++)
-            apply(i, codes[0]);
-    }
-
     /* Four rows at a time, for want of registers. */
     template <bool GENERAL>
     DEVICE void load(const view &v, uint32_t *staging, Words &words) const {
+        constexpr int PITCH = COLUMNS + 8;
         const char *const start = pointer_at<char>(entry_address(v, batch, v.bits));
         __syncwarp();
         ROLLED
@@ -61,10 +37,17 @@ struct Band {
                 return position_offset<false>(v, nearest_x(i % ACROSS)) +
                        nearest_y(first + i / ACROSS) * v.line_step;
             });
-            stage(codes, staging + first * LOADED_PITCH);
+            UNROLL
+            for (int i = 0; i < 4 * ACROSS; i++)
+                staging[(first + i / ACROSS) * PITCH + i % ACROSS * 32 + lane] = codes[i];
         }
-        deal(staging + Layout::slot(lane) * LOADED_PITCH,
-             [&](int i, uint32_t code) { words[i] = code; });
+        __syncwarp();
+        UNROLL
+        for (int i = 0; i < COUNT; i += 2) {
+            const uint2 two = *reinterpret_cast<const uint2 *>(
+                staging + Layout::slot(lane) * PITCH + Layout::column(lane, i));
+            words[i] = two.x, words[i + 1] = two.y;
+        }
     }
 
     /* `codes` are packed in fours, as encode() leaves them. */
@@ -73,7 +56,7 @@ struct Band {
             constexpr int SIZE = bits.value / 8;
             char *const start = pointer_at<char>(entry_address(d, batch, bits.value));
             const bool aligned = (reinterpret_cast<uint64_t>(start) | d.line_step * SIZE) % 16 == 0;
-            if (aligned && corner[AXIS_X] + COLUMNS <= end[AXIS_X])
+            if (aligned && ends_with_chunk(corner[AXIS_X] + COLUMNS, end[AXIS_X], SIZE))
                 store_rows<SIZE, false>(d, start, codes, staging);
             else
                 store_rows<SIZE, true>(d, start, codes, staging);
@@ -116,8 +99,7 @@ struct Band {
         }
         __syncwarp();
 
-        const uint32_t row_bytes =
-            RAGGED ? min(end[AXIS_X] - corner[AXIS_X], COLUMNS) * SIZE : COLUMNS * SIZE;
+        const uint32_t row_bytes = min(end[AXIS_X] - corner[AXIS_X], COLUMNS) * SIZE;
         constexpr int TURNS = divide_up(8 * CHUNKS, 32);
         uint4 chunks[TURNS];
         UNROLL
@@ -127,8 +109,7 @@ struct Band {
         UNROLL
         for (int i = 0; i < TURNS; i++) {
             const uint32_t slot = i * (32 / CHUNKS) + lane / CHUNKS, byte = lane % CHUNKS * 16;
-            const bool whole =
-                !RAGGED || (byte >= shift_of(slot) && byte + 16 <= shift_of(slot) + row_bytes);
+            const bool whole = byte >= shift_of(slot) && byte + 16 <= shift_of(slot) + row_bytes;
             if (slot < 8 && y(slot) < end[AXIS_Y] && whole)
                 *reinterpret_cast<uint4 *>(target(slot, byte)) = chunks[i];
         }
@@ -153,25 +134,4 @@ struct Band {
         return min(corner[AXIS_X] + 32 * i + lane, end[AXIS_X] - 1);
     }
     DEVICE uint32_t nearest_y(uint32_t slot) const { return min(y(slot), end[AXIS_Y] - 1); }
-
-    static constexpr int LOADED_PITCH = COLUMNS + 8;
-
-    template <int LOADED>
-    DEVICE void stage(const uint32_t (&codes)[LOADED], uint32_t *staging) const {
-        UNROLL
-        for (int i = 0; i < LOADED; i++)
-            staging[i / ACROSS * LOADED_PITCH + i % ACROSS * 32 + lane] = codes[i];
-    }
-
-    /* Hands a staged row to the lanes that hold the sums under it. */
-    template <typename Take>
-    DEVICE void deal(const uint32_t *row, Take take) const {
-        __syncwarp();
-        UNROLL
-        for (int i = 0; i < COUNT; i += 2) {
-            const uint2 two = *reinterpret_cast<const uint2 *>(row + Layout::column(lane, i));
-            take(i, two.x);
-            take(i + 1, two.y);
-        }
-    }
 };

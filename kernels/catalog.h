@@ -11,19 +11,35 @@ enum summing {
     SUM_BLOCK_SCALED, /* directly, by an instruction that takes UE8M0 or UE4M3 scales */
 };
 
-/* X(name, y, x, summing): one warpgroup's tile. */
+/* What a wgmma kernel does to its x operand. Unless that is ready, it goes through registers, and
+ * the tile's height is along x. */
+enum intake {
+    X_READY,
+    X_TURNED,  /* it is of 8 bits, and contiguous along x */
+    X_WIDENED, /* from FP4, FP6 or FP8, times its byte-sized scales, to BF16 */
+};
+
+/* X(name, height, width, summing, intake): one warpgroup's tile. */
 #define FOR_EACH_WGMMA_KERNEL(X)                                                                   \
-    X(wgmma_64x256, 64, 256, SUM_DIRECT)                                                           \
-    X(wgmma_64x192, 64, 192, SUM_DIRECT)                                                           \
-    X(wgmma_128x128, 128, 128, SUM_DIRECT)                                                         \
-    X(wgmma_64x128, 64, 128, SUM_DIRECT)                                                           \
-    X(wgmma_64x64, 64, 64, SUM_DIRECT)                                                             \
-    X(wgmma_64x32, 64, 32, SUM_DIRECT)                                                             \
-    X(wgmma_128x128_promoted, 128, 128, SUM_PROMOTED)                                              \
-    X(wgmma_64x128_promoted, 64, 128, SUM_PROMOTED)                                                \
-    X(wgmma_64x64_promoted, 64, 64, SUM_PROMOTED)                                                  \
-    X(wgmma_64x32_promoted, 64, 32, SUM_PROMOTED)                                                  \
-    X(wgmma_64x128_scaled, 64, 128, SUM_SCALED)
+    X(wgmma_64x256, 64, 256, SUM_DIRECT, X_READY)                                                  \
+    X(wgmma_64x192, 64, 192, SUM_DIRECT, X_READY)                                                  \
+    X(wgmma_128x128, 128, 128, SUM_DIRECT, X_READY)                                                \
+    X(wgmma_64x128, 64, 128, SUM_DIRECT, X_READY)                                                  \
+    X(wgmma_64x64, 64, 64, SUM_DIRECT, X_READY)                                                    \
+    X(wgmma_64x32, 64, 32, SUM_DIRECT, X_READY)                                                    \
+    X(wgmma_128x128_promoted, 128, 128, SUM_PROMOTED, X_READY)                                     \
+    X(wgmma_64x128_promoted, 64, 128, SUM_PROMOTED, X_READY)                                       \
+    X(wgmma_64x64_promoted, 64, 64, SUM_PROMOTED, X_READY)                                         \
+    X(wgmma_64x32_promoted, 64, 32, SUM_PROMOTED, X_READY)                                         \
+    X(wgmma_64x128_scaled, 64, 128, SUM_SCALED, X_READY)                                           \
+    X(wgmma_128x128_turned, 128, 128, SUM_DIRECT, X_TURNED)                                        \
+    X(wgmma_128x64_turned, 128, 64, SUM_DIRECT, X_TURNED)                                          \
+    X(wgmma_128x32_turned, 128, 32, SUM_DIRECT, X_TURNED)                                          \
+    X(wgmma_128x128_turned_promoted, 128, 128, SUM_PROMOTED, X_TURNED)                             \
+    X(wgmma_128x64_turned_promoted, 128, 64, SUM_PROMOTED, X_TURNED)                               \
+    X(wgmma_128x32_turned_promoted, 128, 32, SUM_PROMOTED, X_TURNED)                               \
+    X(wgmma_128x64_widening, 128, 64, SUM_DIRECT, X_WIDENED)                                       \
+    X(wgmma_128x32_widening, 128, 32, SUM_DIRECT, X_WIDENED)
 
 /* X(name, y, x, summing, the abilities that a family needs to have it): one block's tile. */
 #define FOR_EACH_MMA_KERNEL(X)                                                                     \
@@ -40,6 +56,7 @@ enum summing {
     X(skinny, skinny)                                                                              \
     X(finish, finish)                                                                              \
     X(reference, finish)                                                                           \
+    X(clear, reductions)                                                                           \
     X(survey, reductions)                                                                          \
     X(sums, reductions)                                                                            \
     X(counts, reductions)
@@ -67,6 +84,9 @@ enum {
     SKINNY_WARPS = 16,
     SKINNY_TILE = 32,       /* a warp's rows of either operand */
     SKINNY_STEP_BYTES = 64, /* of the large operand */
+    SKINNY_MAX_STAGES = 4,
+    SKINNY_SKEW_BYTES = 32, /* between the lines of one lane and the next, to spread the banks */
+    SKINNY_SCALE_BYTES = 8 * SKINNY_TILE, /* of a warp's step */
 
     FINISH_THREADS = 256,
     FINISH_TILE_Y = FINISH_THREADS / 32 * PATCH_Y,

@@ -49,7 +49,7 @@ struct Pair {
 #endif
 
 /* Turns each word of BITS-wide codes into GROWTH words. */
-template <int BITS, int TARGET>
+template <int BITS, int TARGET, bool MAY_BE_INTEGERS = true>
 class Converter {
     /* Narrow codes reach FP8 and TF32 by way of a 16-bit type, in which they are scaled. */
     using Middle = Pair<TARGET == TO_F16 || TARGET == TO_FP8 ? TYPE_F16 : TYPE_BF16>;
@@ -64,14 +64,15 @@ class Converter {
 
     PORTABLE Converter(int from_type, int to_type) : from_type(from_type) {
         const format from = format_of(from_type);
-        is_integer = from.exponent_bits == 0;
+        is_integer = MAY_BE_INTEGERS && from.exponent_bits == 0;
         is_signed = from.is_signed;
         if (!CAN_SCALE || is_integer)
             return;
         const SmallFloat small(from_type);
         const uint32_t magnitudes = (1 << small.sign_bit) - 1;
-        to_top = 7 - small.sign_bit;
-        to_place = Middle::FRACTION_BITS - 7 + from.exponent_bits;
+        /* Shifts by multiplying: the unit that shifts is busy with the permutes and masks. */
+        to_top = opaque(1 << (7 - small.sign_bit));
+        to_place = opaque(1 << (Middle::FRACTION_BITS - 7 + from.exponent_bits));
         fields = twice(0x8000 | magnitudes << (Middle::FRACTION_BITS - small.fraction_bits));
         rebias = twice((2 * Middle::BIAS - small.bias) << Middle::FRACTION_BITS);
         specials = (magnitudes - small.largest) * 0x01010101;
@@ -99,7 +100,7 @@ class Converter {
         else if (blocks.mode == SCALE_VEC16_UE4M3)
             each([](uint32_t code) { return decode_ue4m3(code); });
         else
-            each([=](uint32_t code) { return decode_ue8m0(code) * power_of_two(-fold); });
+            each([=](uint32_t code) { return gated_ue8m0(code) * power_of_two(-fold); });
     }
 
     /* Converts COUNT words, each times its own scale. */
@@ -138,6 +139,12 @@ class Converter {
     bool is_integer, is_signed, to_e4m3 = false;
     uint32_t to_top = 0, to_place = 0, fields = 0, rebias = 0, specials = 0;
 
+    /* Behind the gate, only blocks of zeros have code 0. Code 255 is infinity, and then NaN. */
+    static PORTABLE float gated_ue8m0(uint32_t code) {
+        const float scale = bits_as<float>(code << 23);
+        return fmaf(scale, 0, scale);
+    }
+
     PORTABLE void nibbles_to_bytes(uint32_t word, uint32_t *bytes) const {
         const uint32_t even = word & 0x0f0f0f0f, odd = word >> 4 & 0x0f0f0f0f;
         UNROLL
@@ -165,12 +172,12 @@ class Converter {
     /* As SmallFloat::decode(), two at a time. Each code goes to the top of a byte, which is
      * sign-extended, so that one shift places both the sign and the other fields. */
     PORTABLE void floats_to_pairs(uint32_t word, uint32_t *pairs) const {
-        const uint32_t raised = word << to_top;
+        const uint32_t raised = word * to_top;
         const uint32_t is_special = (word & 0x7f7f7f7f) + specials;
         UNROLL
         for (int i = 0; i < PAIRS; i++) {
             const uint32_t selector = BITS == 4 ? 0xc480 + 0x1111 * i : 0x9180 + 0x2222 * i;
-            uint32_t pair = permute(raised, word, selector) << to_place & fields;
+            uint32_t pair = permute(raised, word, selector) * to_place & fields;
             if constexpr (BITS == 8)
                 pair |= permute(is_special, 0, selector | 0x8888) & Middle::EXPONENTS;
             pairs[i] = Middle::multiply(pair, rebias);

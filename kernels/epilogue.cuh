@@ -1,14 +1,13 @@
-/* From sums to D: scalars, scales, C, bias, activation, amax and conversion. Every kernel ends in
- * this. With COMPLETE it also has the rare parts, which would slow the main loops' kernels. */
+/* From sums to D, in two stages. weigh() applies scalars, scales and bias; put() adds C, activates,
+ * converts and stores. Every kernel ends in this. With COMPLETE it also has the rare parts, which
+ * would slow the main loops' kernels. */
 #pragma once
 
 #include "band.cuh"
 #include "gate.cuh"
 #include "patch.cuh"
 #include "rare_outputs.cuh"
-
-template <typename T>
-constexpr bool IS_FLOAT = T(1) / 2 != 0;
+#include "weights.cuh"
 
 template <bool COMPLETE>
 class Epilogue {
@@ -28,9 +27,13 @@ class Epilogue {
     template <typename Shape>
     DEVICE Shape shape_at(uint32_t x, uint32_t y) const {
         const panel &p = e.panel;
-        return {{p.first[AXIS_X] + x, p.first[AXIS_Y] + y},
-                {p.first[AXIS_X] + p.count[AXIS_X], p.first[AXIS_Y] + p.count[AXIS_Y]},
-                batch};
+        Shape shape = {};
+        shape.corner[AXIS_X] = p.first[AXIS_X] + x,
+        shape.end[AXIS_X] = p.first[AXIS_X] + p.count[AXIS_X];
+        shape.corner[AXIS_Y] = p.first[AXIS_Y] + y,
+        shape.end[AXIS_Y] = p.first[AXIS_Y] + p.count[AXIS_Y];
+        shape.batch = batch;
+        return shape;
     }
 
     DEVICE bool covers(uint32_t x, uint32_t y) const {
@@ -40,7 +43,7 @@ class Epilogue {
     /* Brings the vectors' entries for the tile at (x, y) into L1 while the main loop runs. */
     DEVICE void prefetch_vectors(uint32_t x, uint32_t y) const {
         const auto prefetch = [&](const vector &v) {
-            if (!v.data || v.axis == AXIS_NONE)
+            if (!is_vector(v))
                 return;
             const uint32_t index =
                 min((v.axis == AXIS_X ? x : y) + 8 * lane_index(), e.panel.count[v.axis] - 1);
@@ -63,26 +66,47 @@ class Epilogue {
         return e.integer_math ? uint32_t(int64_t(sum)) : bits_as<uint32_t>(float(sum));
     }
 
-    /* Takes accumulators as the tensor cores left them. */
-    template <typename Shape>
-    DEVICE void put_accumulators(const Shape &shape, uint32_t (&words)[Shape::COUNT],
-                                 uint32_t *staging) {
-        if (!e.integer_math)
-            convert_sums(words);
-        put(shape, words, staging);
+    /* Takes accumulators as the tensor cores left them, or in a COMPLETE epilogue the results of
+     * word_of(). A lane may have 128, so each way through is one pass with no branch. */
+    template <bool MAY_BE_INTEGERS = true, typename Shape>
+    DEVICE void weigh(const Shape &shape, uint32_t (&words)[Shape::COUNT]) const {
+        const bool converts = MAY_BE_INTEGERS && !COMPLETE && e.integer_sums && !e.integer_math;
+        const auto value = [&](int i) {
+            return converts ? float(int32_t(words[i])) : bits_as<float>(words[i]);
+        };
+        if (e.scales_only && factor == (e.integer_math ? 1 : bits_as<uint32_t>(1.0f)) && !converts)
+            return;
+        if (MAY_BE_INTEGERS && e.integer_math) {
+            const uint32_t sign = !e.bit_counts[AXIS_X].data ? 1 : e.sums_are_xor ? -1 : -2;
+            with_weights<uint32_t>(shape, [&](int i, auto x, auto y) {
+                const uint32_t sum =
+                    (sign * words[i] + x.bit_count + y.bit_count) >> e.sums_are_xor;
+                words[i] = sum * x.times * y.times + x.plus + y.plus;
+            });
+        } else if (e.scales_only && !alpha_is_zero) {
+            UNROLL
+            for (int i = 0; i < Shape::COUNT; i++)
+                words[i] = bits_as<uint32_t>(value(i) * bits_as<float>(factor));
+        } else {
+            with_weights<float>(shape, [&](int i, auto x, auto y) {
+                const uint32_t product = bits_as<uint32_t>(value(i) * y.times * x.times);
+                words[i] = bits_as<uint32_t>(bits_as<float>(product & x.kept_bits & y.kept_bits) +
+                                             x.plus + y.plus);
+            });
+        }
     }
 
-    /* Takes the results of word_of(). */
+    /* Takes what has been weighed. */
     template <typename Shape>
     DEVICE void put(const Shape &shape, uint32_t (&words)[Shape::COUNT], uint32_t *staging) {
         if (e.integer_math) {
-            compute(shape, words, staging);
+            complete(shape, words, staging);
         } else {
             float values[Shape::COUNT];
             UNROLL
             for (int i = 0; i < Shape::COUNT; i++)
                 values[i] = bits_as<float>(words[i]);
-            compute(shape, values, staging);
+            complete(shape, values, staging);
             UNROLL
             for (int i = 0; i < Shape::COUNT; i++)
                 words[i] = bits_as<uint32_t>(values[i]);
@@ -94,29 +118,23 @@ class Epilogue {
             shape.store(e.d, words, staging);
     }
 
-    /* The start of D, if the sums of `width` columns from x on need only scaling and an aligned
-     * store; else null. */
+    /* The start of D, if the sums of `width` columns from x on need only an aligned store
+     * once they are weighed; else null. */
     DEVICE char *plain_destination(uint32_t x, uint32_t width) const {
-        if (!e.is_plain || x + width > e.panel.count[AXIS_X] || alpha_is_zero)
+        if (!e.is_plain || !ends_with_chunk(x + width, e.panel.count[AXIS_X], e.d.bits / 8))
             return nullptr;
         return static_cast<char *>(e.d.data) + batch * e.d.batch_step * (e.d.bits / 8);
     }
 
     template <typename Body>
     DEVICE void with_plain_type(Body body) const {
-        choose<TYPE_I32, TYPE_BF16, TYPE_F16, TYPE_F32>(e.d.type, body);
+        choose<TYPE_BF16, TYPE_F16, TYPE_F32>(e.d.type, body); /* INT32 is stored as FP32 is */
     }
 
     template <int TYPE, typename Band>
     DEVICE void put_plainly(const Band &band, uint32_t (&words)[Band::COUNT], char *d,
                             uint32_t *staging) const {
-        if constexpr (TYPE != TYPE_I32) {
-            convert_sums(words);
-            UNROLL
-            for (uint32_t &word : words)
-                scale(word, bits_as<float>(factor));
-            encode(TYPE, words);
-        }
+        encode(TYPE, words);
         band.template store_rows<type_bits(TYPE) / 8, false>(e.d, d, words, staging);
     }
 
@@ -137,13 +155,6 @@ class Epilogue {
     uint32_t factor, beta;
     bool alpha_is_zero = false;
     float d_scale = 1, amax = 0, aux_amax = 0;
-
-    /* Integers are unsigned here so that they wrap. */
-    template <typename T, int COUNT>
-    static DEVICE void decode_as(int type, uint32_t (&codes)[COUNT]) {
-        if constexpr (IS_FLOAT<T>)
-            decode(type, codes);
-    }
 
     template <typename T>
     static DEVICE void scale(uint32_t &word, T by) {
@@ -173,53 +184,43 @@ class Epilogue {
         d_scale = single_value<float>(e.d_scale);
     }
 
-    template <int COUNT>
-    DEVICE void convert_sums(uint32_t (&words)[COUNT]) const {
-        if (!e.integer_sums)
-            return;
-        UNROLL
-        for (uint32_t &word : words)
-            word = bits_as<uint32_t>(float(int32_t(word)));
+    /* Calls apply(i, x, y) with the two weights of each of the lane's elements. */
+    template <typename T, typename Shape, typename Apply>
+    DEVICE void with_weights(const Shape &shape, Apply apply) const {
+        Weights<T, AXIS_X, Shape> x_loaded(e, shape);
+        Weights<T, AXIS_Y, Shape> y_loaded(e, shape);
+        Weight<T> x[Shape::held(AXIS_X)], y[Shape::held(AXIS_Y)];
+        x_loaded.get(x, 1, false);
+        y_loaded.get(y, bits_as<T>(factor), alpha_is_zero);
+        shape.for_each(x, y, apply);
     }
 
-    /* Each stage is one branch for all of the lane's elements. */
+    template <typename T, typename Shape>
+    DEVICE void multiply_by_betas(const Shape &shape, T (&c)[Shape::COUNT]) const {
+        const auto get = [&](auto betas, auto &weights) {
+            betas.decode();
+            UNROLL
+            for (int i = 0; i < betas.COUNT; i++)
+                weights[i] = {betas[i]};
+        };
+        Weight<T> x[Shape::held(AXIS_X)], y[Shape::held(AXIS_Y)];
+        get(Entries<T, AXIS_X, Shape>(shape, e.device_beta, 1), x);
+        get(Entries<T, AXIS_Y, Shape>(shape, e.device_beta, 1), y);
+        shape.for_each(x, y, [&](int i, auto x, auto y) {
+            c[i] = x.times * y.times == 0 ? 0 : c[i] * (x.times * y.times);
+        });
+    }
+
+    /* Each step is one branch for all of the lane's elements. */
     template <typename Shape, typename T>
-    DEVICE void compute(const Shape &shape, T (&v)[Shape::COUNT], uint32_t *staging) {
+    DEVICE void complete(const Shape &shape, T (&v)[Shape::COUNT], uint32_t *staging) {
         const auto each = [&](auto change) {
             UNROLL
             for (int i = 0; i < Shape::COUNT; i++)
                 change(i);
         };
-        const auto with = [&](const vector &vector, auto apply) {
-            shape.for_vector(
-                vector, staging, [](int type, auto &codes) { decode_as<T>(type, codes); },
-                [&](int i, uint32_t code) { apply(i, bits_as<T>(code)); });
-        };
-
-        if (!IS_FLOAT<T> && e.bit_counts[AXIS_X].data) {
-            each([&](int i) { v[i] *= T(e.sums_are_xor ? -1 : -2); });
-            /* By index: for a range, CUDA 11.2 would copy all the arguments to local memory. */
-            ROLLED
-            for (int axis = 0; axis < 2; axis++)
-                with(e.bit_counts[axis], [&](int i, T count) { v[i] += count; });
-            if (e.sums_are_xor)
-                each([&](int i) { v[i] /= 2; });
-        }
-        /* As in BLAS, a zero alpha or beta hides whatever it multiplies, NaN included. */
-        if (alpha_is_zero)
-            each([&](int i) { v[i] = 0; });
-        else
-            each([&](int i) { v[i] *= bits_as<T>(factor); });
         if (e.scales_only)
             return;
-
-        ROLLED
-        for (int which = FACTOR_COUNT - 1; which >= 0; which--) {
-            const vector &by = e.factors[which];
-            const bool is_alpha = which == FACTOR_ALPHA;
-            if (by.data && by.axis != AXIS_NONE)
-                with(by, [&](int i, T f) { v[i] = is_alpha && f == 0 ? 0 : v[i] * f; });
-        }
         if (bits_as<T>(beta) != 0 && e.c.data) {
             uint32_t codes[Shape::COUNT];
             T c[Shape::COUNT];
@@ -232,13 +233,10 @@ class Epilogue {
                         c[i] *= block_scale(e.c_blocks, batch, shape.nearest_y(i / 4),
                                             shape.nearest_x(0));
                     });
-            if (e.device_beta.data && e.device_beta.axis != AXIS_NONE)
-                with(e.device_beta, [&](int i, T f) { c[i] = f == 0 ? 0 : c[i] * f; });
+            if (is_vector(e.device_beta))
+                multiply_by_betas(shape, c);
             each([&](int i) { v[i] += bits_as<T>(beta) * c[i]; });
         }
-        if (e.bias.data)
-            with(e.bias, [&](int i, T bias) { v[i] += bias; });
-
         if constexpr (IS_FLOAT<T>)
             activate_and_scale(shape, v, staging);
         else if (e.activation == ACTIVATION_RELU)

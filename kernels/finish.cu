@@ -21,9 +21,11 @@ DEVICE void for_each_tile(const epilogue &e, const gate &g, Sum sum) {
                 Patch::Words words;
                 sum(epilogue, batch, x, y, words);
                 __syncwarp();
-                if (epilogue.covers(x, y + warp * PATCH_Y))
-                    epilogue.put(epilogue.shape_at<Patch>(x, y + warp * PATCH_Y), words,
-                                 staging[warp]);
+                if (!epilogue.covers(x, y + warp * PATCH_Y))
+                    continue;
+                const Patch patch = epilogue.shape_at<Patch>(x, y + warp * PATCH_Y);
+                epilogue.weigh(patch, words);
+                epilogue.put(patch, words, staging[warp]);
             }
             epilogue.end();
             if (!e.gradient.data)

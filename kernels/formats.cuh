@@ -49,7 +49,13 @@ struct SmallFloat {
 };
 
 PORTABLE float decode_ue4m3(uint32_t code) {
+#if __CUDA_ARCH__ >= 890
+    uint32_t pair;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(uint16_t(code)));
+    return fabsf(__low2float(bits_as<__half2>(pair)));
+#else
     return SmallFloat(TYPE_E4M3).decode(code & 0x7f);
+#endif
 }
 
 PORTABLE float decode_ue8m0(uint32_t code) {

@@ -29,8 +29,9 @@ class Block {
 
         Epilogue<false> epilogue(args.epilogue, args.gate, tile.entry);
         ring.close();
-        sums.store(epilogue, x, y,
-                   reinterpret_cast<uint32_t *>(ring.stage(0)) + warp_index() * STAGING_WORDS);
+        sums.template store<SUMMING>(epilogue, x, y,
+                                     reinterpret_cast<uint32_t *>(ring.stage(0)) +
+                                         warp_index() * STAGING_WORDS);
     }
 
   private:
@@ -61,17 +62,17 @@ class Block {
                     ring.await(step + 1);
                     load(step + 1, 0);
                 }
+                slices[slice % 2].template multiply<INSTRUCTION>(BY_STAGES ? part : sums);
                 if (slice == 0)
                     ring.top_up(step);
-                slices[slice % 2].template multiply<INSTRUCTION>(BY_STAGES ? part : sums);
             }
             UNROLL
             for (int s = 0; s < STRIPS; s++) {
                 if constexpr (SUMMING == SUM_PROMOTED)
                     sums.add(s, part.strips[s]);
                 if constexpr (SUMMING == SUM_SCALED)
-                    sums.template add_scaled<SumOf<INSTRUCTION>>(s, part.strips[s],
-                                                                 {args, tile, step, x, y + 16 * s});
+                    sums.template add_scaled<SumOf<INSTRUCTION>>(
+                        s, part.strips[s], {args, tile, tile.first_step + step, x, y + 16 * s});
             }
         }
     }
@@ -83,7 +84,7 @@ DEVICE void run_block(const gemm_arguments &args) {
         extern __shared__ __align__(128) char shared[];
         const Tile tile(args.grid, blockIdx.x);
         if (await_gate(args.gate))
-            Block<HEIGHT, WIDTH, SUMMING>(args, tile, shared).run();
+            Block<HEIGHT, WIDTH, SUMMING>(args, tile, pinned(shared)).run();
     }
 }
 

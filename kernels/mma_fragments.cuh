@@ -86,6 +86,7 @@ class Fragments {
 /* On sm_70, one instruction is four separate products of 8 by 8 by 4, each made by the lanes
  * 4q to 4q + 3 and 4q + 16 to 4q + 19. Here they are the quarters of a 16 by 16 square. */
 struct VoltaLayout {
+    static constexpr int DOWN = AXIS_Y;
 
     static DEVICE uint32_t quarter_row(uint32_t lane) { return lane / 4 % 2 * 8; }
     static DEVICE uint32_t quarter_column(uint32_t lane) { return lane / 8 % 2 * 8; }

@@ -20,7 +20,9 @@ class Ring {
 
   public:
     DEVICE Ring(const gemm_arguments &args, const Tile &tile, char *shared)
-        : args(args), tile(tile), shared(shared) {
+        : args(args), tile(tile), shared(shared),
+          whole_steps(
+              min(args.grid.steps, args.operands[AXIS_X].k / args.k_per_step - tile.first_step)) {
         UNROLL
         for (int i = 0; i < COPIES; i++) {
             const int axis = axis_of(i * ROWS_AT_ONCE);
@@ -71,6 +73,7 @@ class Ring {
     const gemm_arguments &args;
     const Tile &tile;
     char *const shared;
+    const uint32_t whole_steps; /* those before the end of k or of this split */
     const char *from[COPIES];
     uint4 held[COPIES]; /* without cp.async, the next stage waits in registers */
 
@@ -89,11 +92,18 @@ class Ring {
     }
 
     DEVICE void fetch(uint32_t step) {
+        step < whole_steps ? fetch<false>(step) : fetch<true>(step);
+    }
+
+    template <bool RAGGED>
+    DEVICE void fetch(uint32_t step) {
         const uint32_t byte = (tile.first_step + step) * MMA_STEP_BYTES + threadIdx.x % 4 * 16;
         UNROLL
         for (int i = 0; i < COPIES; i++) {
-            const int32_t left =
-                step < args.grid.steps ? args.rows[axis_of(i * ROWS_AT_ONCE)].bytes - byte : 0;
+            const int32_t left = !RAGGED ? 16
+                                 : step < args.grid.steps
+                                     ? args.rows[axis_of(i * ROWS_AT_ONCE)].bytes - byte
+                                     : 0;
             const char *chunk = from[i] + (left > 0 ? byte : 0);
             if constexpr (ASYNC)
                 copy_async<16>(place(step, i), chunk, min(max(left, 0), 16));

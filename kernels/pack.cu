@@ -2,6 +2,7 @@
 #include "convert.cuh"
 #include "gate.cuh"
 #include "reader.cuh"
+#include "transpose.cuh"
 
 namespace {
 
@@ -39,12 +40,12 @@ class Packer {
             if (patch >= k_patches || row >= count)
                 continue;
 
-            const Reader<BITS, BITS == 8> reader(source, args.panel.first_batch + batch);
+            const Reader<BITS> reader(source, args.panel.first_batch + batch);
             uint32_t loaded[ROWS * WORDS], words[ROWS][WORDS], codes[ROWS] = {};
             reader.template load<ROWS, WORDS>(args.panel.first[axis] + row, patch * K, loaded);
             if (source.scales.data)
                 reader.load_scales(args.panel.first[axis] + row, patch * K, codes);
-            reader.arrange(loaded, words);
+            arrange<BITS>(swapped, loaded, words);
             choose<TARGETS...>(target, [&](auto to) {
                 write<to.value>(words, codes, batch, row, patch * patch_bytes);
             });
@@ -56,6 +57,11 @@ class Packer {
     const operand &source;
     const ready_rows &rows;
     const int axis;
+
+    DEVICE uint32_t dealt(uint32_t byte) const {
+        const uint32_t run_bytes = 4 * rows.dealt_words, inner = byte & (4 * run_bytes - 1);
+        return byte - inner + 4 * (inner & (run_bytes - 1)) + 4 * (inner / run_bytes);
+    }
 
     template <int TARGET>
     DEVICE void write(const uint32_t (&words)[ROWS][WORDS], const uint32_t (&codes)[ROWS],
@@ -73,7 +79,9 @@ class Packer {
 
         UNROLL
         for (int i = 0; i < OUT; i += 4) {
-            char *to = rows.data + batch * rows.batch_step + row * rows.row_step + byte + 4 * i;
+            const bool is_dealt = (TARGET == TO_BF16 || BITS == 16) && rows.dealt_words;
+            char *to = rows.data + batch * rows.batch_step + row * rows.row_step +
+                       (is_dealt ? dealt(byte + 4 * i) : byte + 4 * i);
             UNROLL
             for (int r = 0; r < ROWS; r++, to += rows.row_step) {
                 const uint32_t *w = &out[r * OUT + i];
@@ -81,6 +89,9 @@ class Packer {
                     continue;
                 if constexpr (OUT == 1)
                     *reinterpret_cast<uint32_t *>(to) = w[0];
+                else if (is_dealt)
+                    for (int j = 0; j < 4; j++)
+                        *reinterpret_cast<uint32_t *>(to + 16 * j) = w[j];
                 else
                     *reinterpret_cast<uint4 *>(to) = {w[0], w[1], w[2], w[3]};
             }

@@ -36,20 +36,19 @@ struct Patch {
         }
     }
 
-    /* Calls apply(i, code) with the vector's entry for each element i. */
-    template <typename Decode, typename Apply>
-    DEVICE void for_vector(const vector &v, uint32_t *, Decode decode_all, Apply apply) const {
+    /* As weights.cuh wants. */
+    static PORTABLE constexpr int held(int) { return 4; }
 
-        uint32_t codes[4];
-        load_codes(v.bits, v.data, codes, [&](int i) {
-            return batch * v.batch_step + (v.axis == AXIS_X ? nearest_x(i) : nearest_y(i));
-        });
-        decode_all(v.type, codes);
-        choose<AXIS_X, AXIS_Y>(v.axis, [&](auto axis) {
-            UNROLL
-            for (int i = 0; i < COUNT; i++)
-                apply(i, codes[axis.value == AXIS_X ? i % 4 : i / 4]);
-        });
+    template <int AXIS>
+    DEVICE uint32_t index(int i) const {
+        return AXIS == AXIS_X ? x(i) : y(i);
+    }
+
+    template <typename Weight, typename Apply>
+    DEVICE void for_each(const Weight *x, const Weight *y, Apply apply) const {
+        UNROLL
+        for (int i = 0; i < COUNT; i++)
+            apply(i, x[i % 4], y[i / 4]);
     }
 
     template <bool GENERAL>

@@ -70,6 +70,15 @@ PORTABLE constexpr uint32_t divide_up(uint32_t count, uint32_t unit) {
     return (count + unit - 1) / unit;
 }
 
+/* The value, with what the compiler knows of it forgotten. Work on it then stays where it is
+ * written: it is neither turned into something else nor moved ahead of a loop. */
+PORTABLE uint32_t opaque(uint32_t value) {
+#ifdef __CUDA_ARCH__
+    asm volatile("" : "+r"(value));
+#endif
+    return value;
+}
+
 DEVICE uint32_t lane_index() {
     return threadIdx.x % 32;
 }
@@ -94,6 +103,13 @@ DEVICE T highest_across(int lanes, T value) {
 
 DEVICE uint32_t shared_address(const void *pointer) {
     return __cvta_generic_to_shared(pointer);
+}
+
+/* The same pointer, by way of a shuffle. On sm_90 the assembler would otherwise work it out again
+ * from a special register at each use. */
+DEVICE char *pinned(char *shared) {
+    return static_cast<char *>(
+        __cvta_shared_to_generic(__shfl_sync(WHOLE_WARP, shared_address(shared), 0)));
 }
 
 /* Each nibble of `selector` picks one of the eight bytes, or with 8 added, eight copies of its

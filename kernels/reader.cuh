@@ -43,36 +43,13 @@ DEVICE void load_ragged(BitAddress at, int valid_bits, int word_step, uint32_t *
     }
 }
 
-/* Transposes squares of elements, held one line a word, by swapping ever smaller quarters. */
-template <int BITS, int LINES, int WORDS, int WIDTH = 16>
-DEVICE void transpose_squares(uint32_t (&w)[LINES][WORDS]) {
-    if constexpr (WIDTH >= BITS) {
-        constexpr int APART = WIDTH / BITS;
-        constexpr uint32_t LOW = 0xffffffff / ((1u << WIDTH) + 1);
-        UNROLL
-        for (int i = 0; i < LINES * WORDS; i++) {
-            if (i / WORDS & APART)
-                continue;
-            uint32_t &first = w[i / WORDS][i % WORDS], &second = w[i / WORDS + APART][i % WORDS];
-            const uint32_t a = first, b = second;
-            if constexpr (WIDTH >= 8) {
-                first = permute(a, b, WIDTH == 16 ? 0x5410 : 0x6240);
-                second = permute(a, b, WIDTH == 16 ? 0x7632 : 0x7351);
-            } else {
-                first = (a & LOW) | (b << WIDTH & ~LOW);
-                second = (a >> WIDTH & LOW) | (b & ~LOW);
-            }
-        }
-        transpose_squares<BITS, LINES, WORDS, WIDTH / 2>(w);
-    }
-}
-
 /* One batch entry of an operand whose elements are BITS wide. What lies outside it reads as 0. */
-template <int BITS, bool SHUFFLED>
+template <int BITS>
 class Reader {
-  public:
     static constexpr int PER_WORD = 32 / BITS;
+    static constexpr bool SHUFFLED = BITS == 8; /* no other width has such orders */
 
+  public:
     DEVICE Reader(const operand &source, uint32_t batch)
         : source(source), batch(batch), start(entry_address(source.view, batch, BITS)) {}
 
@@ -84,29 +61,6 @@ class Reader {
                 return load_lines<WORDS * PER_WORD, ROWS / PER_WORD>(k, source.k, row, source.rows,
                                                                      loaded);
         load_lines<ROWS, WORDS>(row, source.rows, k, source.k, loaded);
-    }
-
-    template <int ROWS, int WORDS>
-    DEVICE void arrange(const uint32_t (&loaded)[ROWS * WORDS],
-                        uint32_t (&rows)[ROWS][WORDS]) const {
-        UNROLL
-        for (int i = 0; i < ROWS * WORDS; i++)
-            rows[i / WORDS][i % WORDS] = loaded[i];
-        if constexpr (ROWS % PER_WORD == 0) {
-            if (!source.view.swapped)
-                return;
-            constexpr int ACROSS = ROWS / PER_WORD;
-            uint32_t lines[WORDS * PER_WORD][ACROSS];
-            UNROLL
-            for (int i = 0; i < ROWS * WORDS; i++)
-                lines[i / ACROSS][i % ACROSS] = loaded[i];
-            transpose_squares<BITS>(lines);
-            UNROLL
-            for (int i = 0; i < ROWS * WORDS; i++) {
-                const int r = i / WORDS, word = i % WORDS;
-                rows[r][word] = lines[word * PER_WORD + r % PER_WORD][r / PER_WORD];
-            }
-        }
     }
 
     /* The byte-sized scales of consecutive rows at `k`. Their first is a multiple of ROWS. */

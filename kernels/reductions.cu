@@ -8,13 +8,54 @@ constexpr uint32_t WARPS = REDUCTION_THREADS / 32;
 
 DEVICE bool block_is_zero(const operand &o, uint32_t batch, uint32_t row, uint32_t block) {
     bool zero = true;
-    ROLLED
-    for (uint32_t k = 32 * block; zero && k < min(32 * block + 32, o.k); k++)
-        zero = load_element(o.view, batch, k, row) == 0;
+#pragma unroll 4
+    for (uint32_t k = 32 * block; k < 32 * block + 32; k++)
+        zero &= load_element(o.view, batch, min(k, o.k - 1), row) == 0;
     return zero;
 }
 
+struct Range {
+    uint32_t lowest = 255, highest = 0;
+
+    DEVICE void widen(Range by) {
+        lowest = min(lowest, by.lowest), highest = max(highest, by.highest);
+    }
+};
+
+/* Of the first `blocks` codes in each of the first `rows` words, two codes at a time. */
+DEVICE Range range_of(uint4 codes, int rows, int blocks) {
+    const uint32_t words[] = {codes.x, codes.y, codes.z, codes.w};
+    const uint32_t selectors[] = {blocks > 2 ? 0x4240u : 0x4040u, blocks > 3   ? 0x4341u
+                                                                  : blocks > 1 ? 0x4141u
+                                                                               : 0x4040u};
+    uint32_t lowest = 0x00ff00ff, highest = 0;
+    UNROLL
+    for (int i = 0; i < 8; i++) {
+        if (i / 2 >= rows)
+            break;
+        const uint32_t pair = permute(words[i / 2], 0, selectors[i % 2]);
+        lowest = __vminu2(lowest, pair), highest = __vmaxu2(highest, pair);
+    }
+    return {min(lowest & 0xffff, lowest >> 16), max(highest & 0xffff, highest >> 16)};
+}
+
+/* What one block asks of the gate. */
+DEVICE Range range_of(const operand &o, uint32_t batch, uint32_t row, uint32_t block) {
+    const uint32_t code = *scale_byte(o.scales, batch, row, block);
+    if (code == 255) /* NaN, which BF16 carries and the FP8 tier would lose */
+        return {LOWEST_BF16_SCALE, HIGHEST_BF16_SCALE};
+    return code < LOWEST_BF16_SCALE && block_is_zero(o, batch, row, block) ? Range{}
+                                                                           : Range{code, code};
+}
+
 } // namespace
+
+/* Zeroes the few words that later kernels raise. Unlike a memset, it lets them start early. */
+KERNEL(clear, 32, 1)(ARGUMENT clear_arguments args) {
+    await_earlier_kernels();
+    if (threadIdx.x < args.words)
+        args.data[threadIdx.x] = 0;
+}
 
 /* Finds the range of each operand's UE8M0 scales, for the gate. Quantisers give a block of zeros
  * the lowest scale, which must not count. */
@@ -23,43 +64,38 @@ KERNEL(survey, REDUCTION_THREADS, 4)(ARGUMENT survey_arguments args) {
     const operand &o = args.operands[blockIdx.y];
     const uint32_t blocks = divide_up(o.k, 32), across = divide_up(blocks, 4);
     const uint32_t down = divide_up(o.rows, 128), lane = lane_index();
-    uint32_t highest = 0, lowest = 255;
+    Range seen;
 
     /* A warp takes a tile, and a lane 16 bytes of it: four blocks of four rows. */
+    const uint32_t first_tile = blockIdx.x * WARPS + warp_index(), apart = gridDim.x * WARPS;
     for (uint32_t batch = blockIdx.z; batch < args.batches[blockIdx.y]; batch += gridDim.z) {
-        for (uint32_t tile = blockIdx.x * WARPS + warp_index(); tile < across * down;
-             tile += gridDim.x * WARPS) {
+        const uint4 *const own =
+            reinterpret_cast<const uint4 *>(scale_byte(o.scales, batch, lane, 0));
+        const auto load = [&](uint32_t tile) {
+            return tile < across * down ? own[32ull * tile] : uint4{};
+        };
+        uint4 next = load(first_tile);
+        for (uint32_t tile = first_tile; tile < across * down; tile += apart) {
             const uint32_t first_row = tile / across * 128 + lane, first_block = tile % across * 4;
-            const uint4 loaded = *reinterpret_cast<const uint4 *>(
-                scale_byte(o.scales, batch, first_row, first_block));
-            const uint32_t words[] = {loaded.x, loaded.y, loaded.z, loaded.w};
-            uint32_t unusual = 0;
-            UNROLL
-            for (int i = 0; i < 16; i++) {
-                const uint32_t code = words[i / 4] >> 8 * (i % 4) & 0xff;
-                if (first_row + i / 4 * 32 >= o.rows || first_block + i % 4 >= blocks)
-                    continue;
-                if (code < LOWEST_BF16_SCALE || code > HIGHEST_BF16_SCALE)
-                    unusual |= 1 << i;
-                else
-                    highest = max(highest, code), lowest = min(lowest, code);
+            const Range range = range_of(next, min(max(int(o.rows - first_row + 31) / 32, 0), 4),
+                                         min(blocks - first_block, 4));
+            next = load(tile + apart);
+            if (range.lowest >= LOWEST_BF16_SCALE && range.highest <= HIGHEST_BF16_SCALE) {
+                seen.widen(range);
+                continue;
             }
-            for (; unusual; unusual &= unusual - 1) {
-                const int i = __ffs(unusual) - 1;
-                const uint32_t row = first_row + i / 4 * 32, block = first_block + i % 4;
-                const uint32_t code = *scale_byte(o.scales, batch, row, block);
-                if (code == 255) /* NaN, which BF16 carries and the FP8 tier would lose */
-                    highest = max(highest, HIGHEST_BF16_SCALE),
-                    lowest = min(lowest, LOWEST_BF16_SCALE);
-                else if (code > HIGHEST_BF16_SCALE || !block_is_zero(o, batch, row, block))
-                    highest = max(highest, code), lowest = min(lowest, code);
+            ROLLED
+            for (uint32_t row = first_row; row < min(first_row + 128, o.rows); row += 32) {
+                ROLLED
+                for (uint32_t block = first_block; block < min(first_block + 4, blocks); block++)
+                    seen.widen(range_of(o, batch, row, block));
             }
         }
     }
 
     __shared__ scale_range found[WARPS];
     const auto most = [](uint32_t value) { return highest_across(32, value); };
-    found[warp_index()] = {most(highest), most(255 - lowest)};
+    found[warp_index()] = {most(seen.highest), most(255 - seen.lowest)};
     __syncthreads();
     const scale_range range = {most(found[lane % WARPS].highest),
                                most(found[lane % WARPS].lowest_complement)};

@@ -1,138 +1,109 @@
 /* For a large operand times a few rows, where memory sets the pace. The large operand is read once,
- * as it lies, and goes from registers to mma.sync. Each warp takes 32 of its rows and a share of k.
+ * as it lies, and is converted on its way from shared memory to mma.sync. Each warp takes 32 of its
+ * rows and a share of k.
  *
  * Order along k does not matter so long as both operands agree. So a lane takes 16 consecutive
- * bytes of four consecutive rows, whatever places mma.sync gives those registers.
- *
- * An SM's loads come back in order, so even one that hits in L1 waits for memory. All of a round's
- * loads are therefore issued a round ahead, those of the small operand into shared memory. */
-#include "async_copy.cuh"
+ * bytes of four consecutive rows, whatever places mma.sync gives those registers. */
 #include "convert.cuh"
 #include "epilogue.cuh"
-#include "reader.cuh"
+#include "skinny_feeds.cuh"
 #include "warp_mma.cuh"
 
 namespace {
 
-constexpr int ROWS = SKINNY_TILE / 8, COLUMN_GROUPS = SKINNY_TILE / 8;
+constexpr int COLUMN_GROUPS = SKINNY_TILE / 8;
 using Sums = uint32_t[ROWS / 2][COLUMN_GROUPS][4];
 
-/* A warp's share of the work. */
-struct Share {
-    uint32_t large_row, small_row; /* in the panel */
-    uint32_t batch, split, k_warp;
-};
-
-template <int BITS, int TARGET>
+/* GROUPS counts the small operand's rows in eights. Those that it lacks give sums that nobody
+ * stores. */
+template <int BITS, int TARGET, int GROUPS>
 class Loop {
     using Convert = Converter<BITS, TARGET>;
     static constexpr int CHUNKS = Convert::GROWTH, WORDS = 4 / CHUNKS; /* a chunk's, unconverted */
-    static constexpr int LANE_K = 128 / BITS, SCALES = Convert::CAN_SCALE ? LANE_K / 16 : 1;
-    static constexpr int PLANE_BYTES = SKINNY_TILE * 64; /* one chunk for each lane of each row */
-
-    struct Loaded {
-        uint32_t words[ROWS * 4], codes[SCALES][ROWS];
-    };
 
   public:
-    DEVICE Loop(const skinny_arguments &args, const Share &share, char *shared)
-        : args(args), share(share), shared(shared), convert(args.large.view.type, args.large_type),
-          reader(args.large, args.panel.first_batch + share.batch),
-          small_rows(min(args.panel.count[1 - args.large_axis] - share.small_row, SKINNY_TILE)),
+    DEVICE Loop(const skinny_arguments &args, const Share &share)
+        : args(args), share(share), convert(args.large.view.type, args.large_type),
+          large(args, share), small(args, share), scales(args, share),
           scaled(Convert::CAN_SCALE && args.large.scales.data) {}
 
-    /* In each round, the block's warps take consecutive steps of k. */
-    DEVICE void run(Sums &sums) const {
-        const uint32_t steps = divide_up(args.large.k, 4 * LANE_K),
-                       stride = args.splits << args.k_warp_shift;
-        const bool has_rows = share.large_row < args.panel.count[args.large_axis];
-        Loaded next = {};
-        uint32_t buffer = 0;
-        /* The first turn only loads. */
+    /* In each round, the block's warps take consecutive steps of k. The first turns only fetch. */
+    DEVICE void run(char *shared, Sums &sums) {
+        const skinny_ring &ring = args.ring;
+        const int steps = divide_up(args.large.k, 4 * lane_k(BITS));
+        const int lead = (ring.stages - 1) * share.stride;
+        uint32_t stage = 0;
         ROLLED
-        for (int step = (share.split << args.k_warp_shift) - stride; step < int(steps);
-             step += stride, buffer ^= 1) {
-            const bool has_next = step + stride < steps;
-            const Loaded current = next;
-            await_copies<0>();
-            __syncthreads();
-            if (has_next && has_rows)
-                load_large(step + stride + share.k_warp, next);
-            if (has_next)
-                copy_small(step + stride, slab(buffer ^ 1));
-            if (step >= 0 && has_rows)
-                multiply(current, slab(buffer) + share.k_warp * CHUNKS * PLANE_BYTES, sums);
+        for (int step = share.first_step - lead; step < steps; step += share.stride) {
+            if (step >= 0) {
+                choose<2, 1, 0>(ring.stages - 2, [](auto later) { await_copies<later.value>(); });
+                __syncthreads();
+            }
+            if (step + lead < steps)
+                fetch(step + lead, shared + stage);
+            commit_copies();
+            stage = (stage + ring.stage_bytes) * (stage < (ring.stages - 1) * ring.stage_bytes);
+            if (step >= 0)
+                multiply(step, shared + stage, sums);
         }
     }
 
   private:
+    static_assert(SKINNY_MAX_STAGES == 4, "run() lists the waits");
     const skinny_arguments &args;
     const Share &share;
-    char *const shared;
     const Convert convert;
-    const Reader<BITS, false> reader;
-    const uint32_t small_rows;
+    LargeFeed<BITS> large;
+    const SmallFeed<CHUNKS, GROUPS> small;
+    const ScaleFeed<BITS> scales;
     const bool scaled;
 
-    DEVICE char *slab(uint32_t buffer) const {
-        return shared + (buffer * CHUNKS * PLANE_BYTES << args.k_warp_shift);
+    DEVICE void fetch(uint32_t step, char *stage) {
+        large.fetch(stage);
+        small.fetch(step, stage);
+        if (scaled)
+            scales.fetch(step, stage);
     }
 
-    DEVICE void load_large(uint32_t step, Loaded &to) const {
-        const uint32_t row =
-            args.panel.first[args.large_axis] + share.large_row + lane_index() / 4 * ROWS;
-        const uint32_t k = (4 * step + lane_index() % 4) * LANE_K;
-        reader.template load<ROWS, 4>(row, k, to.words);
+    /* A converted chunk has 8 elements, and a scale serves 16 or 32. */
+    DEVICE void multiply(uint32_t step, const char *stage, Sums &sums) const {
+        constexpr int AT_ONCE = GROUPS < COLUMN_GROUPS && CHUNKS > 1 ? 2 : 1;
+        uint32_t words[ROWS][4], factors[ROWS * WORDS * AT_ONCE];
+        large.read(stage, words);
         UNROLL
-        for (int i = 0; scaled && i < SCALES; i++)
-            reader.load_scales(row, k + 16 * i, to.codes[i]);
-    }
-
-    /* Sorts the chunks into planes, so that a warp reads each plane straight through. */
-    DEVICE void copy_small(uint32_t step, char *to) const {
-        const ready_rows &small = args.small;
-        const uint32_t per_row = 4 * CHUNKS << args.k_warp_shift,
-                       chunk = threadIdx.x & (per_row - 1);
-        const uint32_t byte = (4 * CHUNKS * step + chunk) * 16, shift = __ffs(per_row) - 1;
-        const uint32_t bytes = min(max(int(small.bytes - byte), 0), 16);
-        const char *from = small.data + share.batch * small.batch_step + (bytes ? byte : 0);
-        to += (chunk / (4 * CHUNKS) * CHUNKS + chunk % CHUNKS) * PLANE_BYTES +
-              chunk / CHUNKS % 4 * 16;
-        ROLLED
-        for (uint32_t row = threadIdx.x >> shift; row < small_rows; row += blockDim.x >> shift)
-            copy_async<16>(to + row * 64, from + (share.small_row + row) * small.row_step, bytes);
-        commit_copies();
-    }
-
-    DEVICE void multiply(const Loaded &loaded, const char *planes, Sums &sums) const {
-        uint32_t words[ROWS][4], scales[ROWS * WORDS];
-        reader.arrange(loaded.words, words);
-        UNROLL
-        for (int chunk = 0; chunk < CHUNKS; chunk++) {
-            uint32_t in[ROWS * WORDS], a[ROWS * 4];
+        for (int chunk = 0; chunk < CHUNKS; chunk += AT_ONCE) {
+            if (Convert::CAN_SCALE && (chunk == 0 || (chunk == 2 && scales.shift == 4))) {
+                uint32_t codes[ROWS] = {};
+                if (scaled)
+                    scales.read(step, 8 * chunk, stage, codes);
+                convert.scales_of(args.large.scales, codes, 0, factors);
+            }
+            constexpr int TAKEN = WORDS * AT_ONCE;
+            uint32_t in[ROWS * TAKEN], out[ROWS * 4 * AT_ONCE];
             UNROLL
-            for (int i = 0; i < ROWS * WORDS; i++)
-                in[i] = words[i / WORDS][chunk * WORDS + i % WORDS];
-            if (chunk * SCALES % CHUNKS == 0)
-                convert.scales_of(args.large.scales, loaded.codes[chunk * SCALES / CHUNKS], 0,
-                                  scales);
-            convert(in, scales, a);
+            for (int i = 0; i < ROWS * TAKEN; i++)
+                in[i] = words[i / TAKEN][chunk * WORDS + i % TAKEN];
+            convert(in, factors, out);
 
-            const uint4 *const plane =
-                reinterpret_cast<const uint4 *>(planes + chunk * PLANE_BYTES) + lane_index();
             with_instruction([&](auto instruction) {
                 UNROLL
-                for (int j = 0; j < COLUMN_GROUPS && 8 * j < small_rows; j++) {
-                    const uint4 b = plane[32 * j];
-                    UNROLL
-                    for (int i = 0; i < ROWS; i++) {
-                        const int strip = i % 2, half = i / 2;
-                        const uint32_t *w = &a[8 * strip + 2 * half];
-                        mma<instruction.value>(sums[strip][j], {w[0], w[4], w[1], w[5]},
-                                               half ? b.z : b.x, half ? b.w : b.y);
-                    }
-                }
+                for (int i = 0; i < AT_ONCE * GROUPS; i++)
+                    add<instruction.value, 4 * AT_ONCE>(
+                        sums, i % GROUPS, &out[i / GROUPS * 4],
+                        small.read(stage, i % GROUPS, chunk + i / GROUPS));
             });
+        }
+    }
+
+    /* Multiplies one chunk of the lane's rows, which are ROW_STEP words apart, by one of `b`. */
+    template <int INSTRUCTION, int ROW_STEP>
+    static DEVICE void add(Sums &sums, int group, const uint32_t *rows, uint4 b) {
+        UNROLL
+        for (int i = 0; i < ROWS; i++) {
+            const int strip = i % 2, half = i / 2;
+            const uint32_t *w = &rows[2 * ROW_STEP * strip + 2 * half];
+            mma<INSTRUCTION>(sums[strip][group], {w[0], w[ROW_STEP], w[1], w[ROW_STEP + 1]},
+                             half ? b.z : b.x, half ? b.w : b.y);
         }
     }
 
@@ -150,17 +121,18 @@ class Loop {
     }
 };
 
+template <int GROUPS>
 DEVICE void sum(const skinny_arguments &args, const Share &share, char *shared, Sums &sums) {
     const int bits = args.large.view.bits;
     const int target = target_of(args.large.view.type, args.large_type);
     if (bits == 16)
-        Loop<16, TO_SAME>(args, share, shared).run(sums);
+        Loop<16, TO_SAME, GROUPS>(args, share).run(shared, sums);
     else if (bits == 8)
         choose<TO_SAME, HALF_TARGETS>(
-            target, [&](auto to) { Loop<8, to.value>(args, share, shared).run(sums); });
+            target, [&](auto to) { Loop<8, to.value, GROUPS>(args, share).run(shared, sums); });
     else
         choose<TO_INT8, HALF_TARGETS>(
-            target, [&](auto to) { Loop<4, to.value>(args, share, shared).run(sums); });
+            target, [&](auto to) { Loop<4, to.value, GROUPS>(args, share).run(shared, sums); });
 }
 
 /* Stages a warp's 32 by 32 sums as two patches. */
@@ -179,18 +151,17 @@ DEVICE void stage(const Sums &sums, int large_axis, uint32_t *staging) {
 } // namespace
 
 KERNEL(skinny, 32 * SKINNY_WARPS, 1)(ARGUMENT skinny_arguments args) {
-    extern __shared__ __align__(16) char shared[];
-    const uint32_t warp = warp_index(), k_warps = 1 << args.k_warp_shift;
-    const uint32_t row_warp = warp >> args.k_warp_shift,
-                   row_warps = blockDim.x / 32 >> args.k_warp_shift;
-    const Share share = {(blockIdx.x * row_warps + row_warp) * SKINNY_TILE,
-                         blockIdx.y * SKINNY_TILE, blockIdx.z / args.splits,
-                         blockIdx.z % args.splits, warp & (k_warps - 1)};
+    extern __shared__ __align__(128) char shared[];
     if (!await_gate(args.gate))
         return;
     Sums sums = {};
-    sum(args, share, shared, sums);
+    choose<COLUMN_GROUPS / 2, COLUMN_GROUPS>(args.small_rows / 8, [&](auto groups) {
+        sum<groups.value>(args, Share(args, warp_index()), pinned(shared), sums);
+    });
 
+    /* Worked out afresh, since the loops have no register to spare. */
+    const uint32_t warp = opaque(threadIdx.x) / 32, k_warps = 1 << args.k_warp_shift;
+    const Share share(args, warp);
     Epilogue<false> epilogue(args.epilogue, args.gate, blockIdx.z);
     const auto staging = [&](uint32_t k_warp, uint32_t half) {
         return reinterpret_cast<uint32_t *>(shared) +
@@ -216,8 +187,9 @@ KERNEL(skinny, 32 * SKINNY_WARPS, 1)(ARGUMENT skinny_arguments args) {
                         ? total[j] + part[j]
                         : bits_as<uint32_t>(bits_as<float>(total[j]) + bits_as<float>(part[j]));
         }
-        epilogue.put_accumulators(epilogue.shape_at<Patch>(x, y + half * PATCH_Y), total,
-                                  staging(0, half));
+        const Patch patch = epilogue.shape_at<Patch>(x, y + half * PATCH_Y);
+        epilogue.weigh(patch, total);
+        epilogue.put(patch, total, staging(0, half));
     }
     epilogue.end();
 }

@@ -45,7 +45,8 @@ struct Accumulators {
                 bits_as<uint32_t>(bits_as<float>(strips[strip][i]) + bits_as<float>(part[i]));
     }
 
-    /* The FP32 block scales under one strip whose corner is at (x, y) of the panel. */
+    /* The FP32 block scales under one strip whose corner is at (x, y) of the panel. `step` counts
+     * from the start of k. */
     struct Scales {
         float columns[WIDTH / 32], rows[2]; /* a lane loads every 32nd column's */
 
@@ -53,7 +54,7 @@ struct Accumulators {
                       uint32_t y) {
             const auto scale = [&](int axis, uint32_t row) {
                 const operand &o = args.operands[axis];
-                const uint32_t k = min((tile.first_step + step) * args.k_per_step, o.k - 1);
+                const uint32_t k = min(step * args.k_per_step, o.k - 1);
                 row = min(args.panel.first[axis] + row, o.rows - 1);
                 return o.scales.data
                            ? fp32_scale(o.scales, args.panel.first_batch + tile.batch, row, k)
@@ -85,7 +86,31 @@ struct Accumulators {
     }
 
     /* Sends the sums through the epilogue. (x, y) is their corner in the panel. */
-    DEVICE void store(Epilogue<false> &epilogue, uint32_t x, uint32_t y, uint32_t *staging) const {
+    template <int SUMMING>
+    DEVICE void store(Epilogue<false> &epilogue, uint32_t x, uint32_t y, uint32_t *staging) {
+        using All = Strips<STRIPS, STRIP_STEP, WIDTH, Layout>;
+        All all = epilogue.shape_at<All>(x, y);
+        all.lane = hidden_lane();
+        epilogue.weigh<SUMMING == SUM_DIRECT>(all,
+                                              reinterpret_cast<uint32_t(&)[All::COUNT]>(strips));
+        if constexpr (Layout::DOWN == AXIS_X)
+            put_patches(epilogue, x, y, staging);
+        else
+            put_bands(epilogue, x, y, staging);
+        epilogue.end();
+    }
+
+  private:
+    /* Hidden from the compiler, which would else work out every address of every kind of epilogue
+     * ahead of the loops around it. */
+    static DEVICE uint32_t hidden_lane() {
+        uint32_t lane;
+        asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+        return lane;
+    }
+
+    DEVICE void put_bands(Epilogue<false> &epilogue, uint32_t x, uint32_t y,
+                          uint32_t *staging) const {
         const auto take_band = [&](int number, auto put) {
             const uint32_t band_x = x + number / 2 % ACROSS * COLUMNS,
                            strip_y = y + number / 2 / ACROSS * STRIP_STEP;
@@ -94,15 +119,8 @@ struct Accumulators {
             auto band = epilogue.shape_at<Band<COLUMNS, Layout>>(band_x, strip_y);
             band.half = number % 2;
             uint32_t words[COLUMNS / 4];
-            copy_band<0, BANDS>(number, words);
+            copy_band(number, words);
             put(band, words);
-        };
-        /* Hidden from the compiler, which would else work out every address of every kind of
-         * epilogue ahead of the loops around it. */
-        const auto hidden_lane = [] {
-            uint32_t lane;
-            asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
-            return lane;
         };
 
         /* The usual case is straight code for each type. The rest share one rolled loop. */
@@ -121,38 +139,75 @@ struct Accumulators {
         for (int number = 0; number < BANDS; number++)
             take_band(number, [&](auto &band, auto &words) {
                 band.lane = hidden_lane();
-                epilogue.put_accumulators(band, words, staging);
+                epilogue.put(band, words, staging);
             });
-        epilogue.end();
     }
 
-  private:
+    DEVICE void put_patches(Epilogue<false> &epilogue, uint32_t x, uint32_t y,
+                            uint32_t *staging) const {
+        static_assert(16 * STRIPS == PATCH_X, "a warp's rows are the width of a patch");
+        const uint32_t lane = hidden_lane();
+        const uint32_t own =
+            shared_address(staging + lane % 4 * 2 * STAGING_ROW_WORDS + lane / 4 * 2);
+        ROLLED
+        for (int number = 0; number < WIDTH / PATCH_Y && epilogue.covers(x, y);
+             number++, y += PATCH_Y) {
+            __syncwarp();
+            with_number<0, WIDTH / PATCH_Y>(number, [&](auto patch) {
+                constexpr int NUMBER = decltype(patch)::value;
+                UNROLL
+                for (int i = 0; i < 8; i++) {
+                    const int strip = i / 4, at = 8 * NUMBER + i / 2 % 2 * 4 + i % 2;
+                    const int row = i / 2 % 2 * 8 + i % 2;
+                    asm volatile("st.shared.v2.b32 [%0], {%1, %2}; // patch %3" ::"r"(
+                                     own + 4 * (row * STAGING_ROW_WORDS + 16 * strip)),
+                                 "r"(strips[strip][at]), "r"(strips[strip][at + 2]), "n"(NUMBER)
+                                 : "memory");
+                }
+            });
+            __syncwarp();
+            Patch::Words words;
+            Patch::unstage(staging, words);
+            epilogue.put(epilogue.shape_at<Patch>(x, y), words, staging);
+        }
+    }
+
     static constexpr int COLUMNS = (WIDTH & -WIDTH) < BAND_COLUMNS ? WIDTH & -WIDTH : BAND_COLUMNS;
     static constexpr int ACROSS = WIDTH / COLUMNS, BANDS = 2 * STRIPS * ACROSS;
 
-    template <int FIRST, int COUNT>
+    /* Calls `body` with `number` as a constant. It must take the sums in assembly, with a comment
+     * that differs, or the compiler merges the branches and keeps them in local memory. */
+    template <int FIRST, int COUNT, typename Body>
+    static DEVICE void with_number(int number, Body body) {
+        if constexpr (COUNT == 1)
+            body(Constant<FIRST>{});
+        else if (number < FIRST + COUNT / 2)
+            with_number<FIRST, COUNT / 2>(number, body);
+        else
+            with_number<FIRST + COUNT / 2, COUNT - COUNT / 2>(number, body);
+    }
+
     DEVICE void copy_band(int number, uint32_t (&words)[COLUMNS / 4]) const {
-        if constexpr (COUNT > 1) {
-            if (number < FIRST + COUNT / 2)
-                copy_band<FIRST, COUNT / 2>(number, words);
-            else
-                copy_band<FIRST + COUNT / 2, COUNT - COUNT / 2>(number, words);
-        } else {
+        with_number<0, BANDS>(number, [&](auto band) {
+            constexpr int NUMBER = decltype(band)::value;
             const uint32_t *sums =
-                &strips[FIRST / 2 / ACROSS][FIRST / 2 % ACROSS * COLUMNS / 2 + FIRST % 2 * 2];
-            /* In assembly, with a comment that differs, or the compiler merges the branches and
-             * keeps the accumulators in local memory. */
+                &strips[NUMBER / 2 / ACROSS][NUMBER / 2 % ACROSS * COLUMNS / 2 + NUMBER % 2 * 2];
             UNROLL
             for (int i = 0; i < COLUMNS / 4; i++)
                 asm volatile("mov.b32 %0, %1; // band %2"
                              : "=r"(words[i])
-                             : "r"(sums[i / 2 * 4 + i % 2]), "n"(FIRST));
-        }
+                             : "r"(sums[i / 2 * 4 + i % 2]), "n"(NUMBER));
+        });
     }
 };
 
 template <int INSTRUCTION>
 using SumOf = Either<(INSTRUCTION < INSTRUCTION_F16), int32_t, float>;
+
+PORTABLE constexpr bool takes_bytes(int instruction) {
+    return instruction <= INSTRUCTION_U8_U8 ||
+           (instruction >= INSTRUCTION_E4M3_E4M3 && instruction <= INSTRUCTION_E5M2_E5M2);
+}
 
 PORTABLE constexpr bool suits(int instruction, int summing) {
     const bool is_narrow_float = instruction >= INSTRUCTION_E4M3_E4M3;

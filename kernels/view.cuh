@@ -120,10 +120,13 @@ DEVICE int block_shift(const block_scales &s) {
     return s.mode == SCALE_VEC16_UE4M3 ? 4 : 5;
 }
 
-/* Byte-sized scales lie in 512-byte tiles of 128 rows by 4 blocks. */
+/* Byte-sized scales lie in tiles of 128 rows by 4 blocks. */
+constexpr int SCALE_TILE_BYTES = 512;
+
 DEVICE uint8_t *scale_byte(const block_scales &s, uint32_t batch, uint32_t row, uint32_t block) {
     const uint32_t inner = row % 32 * 16 + row % 128 / 32 * 4 + block % 4;
-    const int64_t tile = batch * s.batch_step + row / 128 * s.row_step + int64_t(block / 4) * 512;
+    const int64_t tile =
+        batch * s.batch_step + row / 128 * s.row_step + int64_t(block / 4) * SCALE_TILE_BYTES;
     return pointer_at<uint8_t>(bit_address(s.data) + (tile + inner) * 8);
 }
 

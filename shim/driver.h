@@ -88,8 +88,7 @@ struct driver_copy {
                        unsigned block_x, unsigned block_y, unsigned block_z,                       \
                        unsigned shared_bytes, void *stream, void **arguments, void **extra))       \
     X(cuMemAlloc_v2, (void **memory, size_t bytes))                                                \
-    X(cuMemFree_v2, (void *memory))                                                                \
-    X(cuMemsetD32Async, (void *memory, unsigned value, size_t count, void *stream))
+    X(cuMemFree_v2, (void *memory))
 
 /* Null on a driver older than the release in the comment. */
 #define FOR_EACH_OPTIONAL_DRIVER_CALL(X)                                                           \

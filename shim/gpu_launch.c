@@ -59,17 +59,22 @@ struct tensor_map {
     _Alignas(128) char opaque[128];
 };
 
-/* Ready rows of any type as bytes, in boxes of one stage, or of half of it for a pair's share. */
+/* Ready rows of any type as bytes, in boxes of one stage, or of half of it for a pair's share. A
+ * turned operand's boxes are one warpgroup's. */
 static int encode_map(const struct launch *launch, int axis, struct tensor_map *map) {
     const struct gemm_arguments *args = &launch->arguments.gemm;
+    const struct kernel_entry *kernel = &kernel_table[launch->kernel];
     const struct ready_rows *rows = &args->rows[axis];
-    const uint32_t stage_rows =
-        axis == AXIS_X ? (uint32_t)kernel_table[launch->kernel].width : args->y_rows;
-    const uint64_t extents[] = {rows->bytes, args->panel.count[axis],
+    const uint32_t count = args->panel.count[axis];
+    const uint32_t lines = rows->turned                            ? WGMMA_STEP_BYTES
+                           : axis == (int)down_for(kernel->intake) ? args->height
+                                                                   : (uint32_t)kernel->width;
+    const uint64_t extents[] = {rows->turned ? count : rows->bytes,
+                                rows->turned ? rows->bytes : count,
                                 rows->batch_step ? args->panel.batches : 1};
     const uint64_t strides[] = {rows->row_step,
                                 rows->batch_step ? rows->batch_step : rows->row_step};
-    const uint32_t box[] = {WGMMA_STEP_BYTES, stage_rows >> (args->shared_axis == axis), 1};
+    const uint32_t box[] = {WGMMA_STEP_BYTES, lines >> (args->shared_axis == axis), 1};
     return driver()->cuTensorMapEncodeTiled(map, DRIVER_TENSOR_MAP_UINT8, 3, rows->data, extents,
                                             strides, box, (const uint32_t[]){1, 1, 1}, 0,
                                             DRIVER_TENSOR_MAP_SWIZZLE_128B,
@@ -103,9 +108,6 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
 }
 
 int gpu_launch(struct gpu *gpu, enum family family, const struct launch *launch, void *stream) {
-    if (launch->kernel == KERNEL_CLEAR)
-        return driver()->cuMemsetD32Async(launch->arguments.clear.data, 0,
-                                          launch->arguments.clear.words, stream);
     const int error = gpu->functions[family][launch->kernel]
                           ? DRIVER_SUCCESS
                           : load_function(gpu, family, launch->kernel);

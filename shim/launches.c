@@ -19,9 +19,9 @@ static void emit(struct walk *w, const struct launch *launch) {
         w->error = w->take(launch, w->context);
 }
 
-static void clear(struct walk *w, void *data, size_t words) {
+static void clear(struct walk *w, void *data, uint32_t words) {
     if (data)
-        emit(w, &(struct launch){.kernel = KERNEL_CLEAR, .arguments.clear = {data, words}});
+        emit(w, &(struct launch){KERNEL_clear, {1, 1, 1}, 32, .arguments.clear = {data, words}});
 }
 
 static void survey(struct walk *w) {
@@ -58,7 +58,8 @@ static struct ready_rows rows_of(const struct walk *w, int axis) {
     if (w->pass->packed[axis])
         rows.data = w->scratch + w->pass->rows_offset[axis];
     else
-        rows.data += w->panel.first_batch * rows.batch_step + w->panel.first[axis] * rows.row_step;
+        rows.data += w->panel.first_batch * rows.batch_step +
+                     w->panel.first[axis] * (rows.turned ? 1 : rows.row_step);
     return rows;
 }
 
@@ -111,7 +112,7 @@ static void count_bits(struct walk *w, struct epilogue *epilogue) {
             make_vector(counts - first, panel->count[axis], TYPE_I32, axis);
     }
     epilogue->sums_are_xor = w->pass->instruction == INSTRUCTION_B1_XOR;
-    epilogue->scales_only = epilogue->is_plain = false;
+    epilogue->scales_only = false;
     emit(w, &launch);
 }
 
@@ -135,6 +136,8 @@ static struct launch skinny_launch(const struct walk *w, const struct epilogue *
                                .instruction = w->pass->instruction,
                                .k_warp_shift = __builtin_ctz(t->k_warps),
                                .splits = t->splits,
+                               .small_rows = t->small_rows,
+                               .ring = t->ring,
                            }};
 }
 
@@ -150,6 +153,9 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
     };
     grid.band = smaller(BAND_WIDTH / t->tile[AXIS_X], grid.count[AXIS_X]);
     grid.total = grid.count[AXIS_X] * grid.count[AXIS_Y] * w->panel.batches * grid.splits;
+    const bool widens = kernel_table[t->kernel].intake == X_WIDENED;
+    const int x_type =
+        widens ? w->plan->terms.operands[AXIS_X].view.type : w->pass->form.types[AXIS_X];
     const int pair = t->shared_axis == AXIS_NONE ? 1 : 2;
     return (struct launch){
         t->kernel,
@@ -159,16 +165,15 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
         pair,
         .arguments.gemm = {
             .rows = {rows_of(w, AXIS_X), rows_of(w, AXIS_Y)},
-            .operands = {operand_with(w, AXIS_X, false), operand_with(w, AXIS_Y, false)},
+            .operands = {operand_with(w, AXIS_X, widens), operand_with(w, AXIS_Y, false)},
             .panel = w->panel,
             .grid = grid,
             .gate = w->gate,
             .epilogue = *epilogue,
             .instruction = w->pass->instruction,
-            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) /
-                          type_bits(w->pass->form.types[AXIS_X]),
+            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) / type_bits(x_type),
             .stages = t->stages,
-            .y_rows = t->y_rows,
+            .height = t->height,
             .shared_axis = t->shared_axis,
             .cooperative = t->cooperative,
         }};
@@ -200,12 +205,13 @@ static void run_panel(struct walk *w, const bool stale[2]) {
     if (pass->counts_bits)
         count_bits(w, &epilogue);
 
-    /* Multiplying by the integer 1 stores sums of any type as they are. */
+    enum { FLOAT_ONE = 0x3f800000 };
     struct epilogue into_scratch = {
         .panel = {.count = {w->panel.count[AXIS_X], w->panel.count[AXIS_Y]}},
         .d = pass->sums,
-        .alpha = 1,
-        .integer_math = true,
+        .alpha = epilogue.integer_sums ? 1 : FLOAT_ONE,
+        .integer_sums = epilogue.integer_sums,
+        .integer_math = epilogue.integer_sums,
         .scales_only = true,
         .is_plain = true};
     into_scratch.d.data = pass->finishes ? w->scratch + pass->sums_offset : NULL;

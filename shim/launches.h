@@ -3,9 +3,6 @@
 
 #include "plan.h"
 
-/* In place of a kernel: sets 32-bit words to zero. */
-#define KERNEL_CLEAR KERNEL_COUNT
-
 struct launch {
     enum kernel kernel;
     uint32_t grid[3], threads, shared_bytes, cluster_blocks;
@@ -19,10 +16,7 @@ struct launch {
         struct survey_arguments survey;
         struct sums_arguments sums;
         struct counts_arguments counts;
-        struct {
-            void *data;
-            size_t words;
-        } clear;
+        struct clear_arguments clear;
     } arguments;
 };
 

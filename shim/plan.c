@@ -1,12 +1,11 @@
 #include "plan.h"
 
+#include "plan_operands.h"
 #include "rounding.h"
 
 enum {
     SCRATCH_ALIGNMENT = 256,
-    LONGEST_ROW_BYTES = 1 << 30, /* kernels count a row's bytes in 32 bits */
     MOST_TILES = 1 << 30,
-    SKINNY_LIMIT = 2 * SKINNY_TILE,
 };
 
 struct planner {
@@ -22,44 +21,6 @@ enum outcome { PLANNED, NO_ROOM, NO_SUCH_RANK };
 
 static enum axis large_axis_of(int64_t x_size, int64_t y_size) {
     return x_size >= y_size ? AXIS_X : AXIS_Y;
-}
-
-static int64_t bytes_of(int64_t elements, int type) {
-    return divide_up(elements * type_bits(type), 8);
-}
-
-static bool is_aligned(int64_t elements, int type) {
-    return elements * type_bits(type) % 128 == 0;
-}
-
-/* Whether a main loop can take the operand as it lies. Rows may end inside a chunk only where the
- * hardware fills it with zeros. */
-static bool is_ready(const struct planner *p, const struct form *form, int axis) {
-    const struct operand *o = &p->terms->operands[axis];
-    const struct view *v = &o->view;
-    const int type = form->types[axis], end_bits = p->abilities & HAS_ASYNC_COPY ? 8 : 128;
-    return v->type == type && type != TYPE_F32 && (form->takes_scales || !has_byte_scales(o)) &&
-           !v->swapped && !v->indirect && v->order <= ORDER_ROW && (uintptr_t)v->data % 16 == 0 &&
-           is_aligned(v->line_step, type) && is_aligned(v->batch_step, type) &&
-           bytes_of(larger(v->line_step, v->batch_step), type) < (int64_t)1 << 40 &&
-           (int64_t)o->k * type_bits(type) % end_bits == 0;
-}
-
-static bool is_gated(const struct operand *o, const struct form *form) {
-    return o->scales.mode == SCALE_VEC32_UE8M0 && !form->takes_scales;
-}
-
-/* Why the tensor-core kernels cannot read the operand; null if they can. */
-static const char *obstacle_in(const struct operand *o, const struct form *form, int axis) {
-    const struct view *v = &o->view;
-    if (v->order == ORDER_COL4_4R2_8C &&
-        (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 4))
-        return "a COL4_4R2_8C matrix is not known to be aligned to 4 bytes";
-    if (is_gated(o, form) && (uintptr_t)o->scales.data % 16)
-        return "UE8M0 scales are not aligned to 16 bytes";
-    return bytes_of(o->k, form->types[axis]) > LONGEST_ROW_BYTES
-               ? "a row of an operand is over 1 GiB"
-               : NULL;
 }
 
 static enum summing summing_of(const struct planner *p, const struct pass *pass) {
@@ -84,16 +45,13 @@ static int64_t least_splits(const struct planner *p, const struct pass *pass) {
     return k <= longest ? 1 : divide_up(k, longest - UNEVENNESS);
 }
 
-/* What the main loop's epilogue does besides scaling and storing, in loads of one vector. */
-static int epilogue_stages(const struct planner *p, const struct pass *pass) {
+/* What the main loop's epilogue does besides weighing and storing, in rough units of work. */
+static int epilogue_stages(const struct planner *p) {
     const struct epilogue *e = &p->terms->epilogue;
     if (p->terms->needs_finish)
         return 0;
-    int stages = 2 * pass->counts_bits + 4 * !!e->c.data + !!e->bias.data +
-                 3 * (e->activation == ACTIVATION_GELU);
-    for (int i = 0; i < FACTOR_COUNT; i++)
-        stages += e->factors[i].data && e->factors[i].axis != AXIS_NONE;
-    return stages + (e->d.bits == 8) + (e->d.line_step * e->d.bits % 128 != 0);
+    return 4 * !!e->c.data + 3 * (e->activation == ACTIVATION_GELU) + (e->d.bits == 8) +
+           !e->scales_only + (e->d.line_step * e->d.bits % 128 != 0);
 }
 
 static size_t take_scratch(struct pass *pass, int64_t bytes) {
@@ -103,17 +61,22 @@ static size_t take_scratch(struct pass *pass, int64_t bytes) {
 }
 
 /* Describes an operand's ready rows, and returns the scratch that they take. */
-static int64_t lay_out_rows(const struct operand *o, int axis, struct pass *pass) {
+static int64_t lay_out_rows(const struct operand *o, int axis, const struct workload *work,
+                            struct pass *pass) {
     struct ready_rows *rows = &pass->rows[axis];
-    const int type = pass->form.types[axis];
+    const int type = pass->packed[axis] ? pass->form.types[axis] : o->view.type;
     *rows = (struct ready_rows){.bytes = bytes_of(o->k, type)};
     if (!pass->packed[axis]) {
         rows->data = o->view.data;
+        rows->turned = o->view.swapped;
         rows->row_step = bytes_of(o->view.line_step, type);
         rows->batch_step = bytes_of(o->view.batch_step, type);
         return 0;
     }
-    rows->bytes = round_up(rows->bytes, PACK_ROW_ALIGNMENT);
+    /* A step of a widening kernel is one run of words for each of four lanes. */
+    const int dealt_bytes = work->intake == X_WIDENED ? work->growth * WGMMA_STEP_BYTES : 0;
+    rows->dealt_words = dealt_bytes / 16;
+    rows->bytes = round_up(rows->bytes, dealt_bytes ?: PACK_ROW_ALIGNMENT);
     rows->row_step = rows->bytes > 128 ? round_up(rows->bytes, 128) : rows->bytes;
     const int64_t entry_bytes = rows->row_step * pass->panel[axis];
     rows->batch_step = is_shared(&o->view) ? 0 : entry_bytes;
@@ -126,7 +89,7 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
                     int64_t bytes[2]) {
     pass->scratch_bytes = p->reserved;
     for (int axis = 0; axis < 2; axis++) {
-        bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, pass);
+        bytes[axis] = lay_out_rows(&p->terms->operands[axis], axis, &work, pass);
         pass->rows_offset[axis] = take_scratch(pass, bytes[axis]);
         if (pass->counts_bits)
             pass->counts_offset[axis] =
@@ -137,7 +100,7 @@ static bool lay_out(const struct planner *p, struct workload work, struct pass *
     }
     pass->sums = (struct view){.line_step = round_up(pass->panel[AXIS_X], 8),
                                .tile_step = 32,
-                               .type = TYPE_I32,
+                               .type = TYPE_F32, /* INT32 is stored alike */
                                .bits = 32};
     pass->sums.batch_step = pass->sums.line_step * pass->panel[AXIS_Y];
     const int64_t split_bytes = 4 * pass->sums.batch_step * pass->panel_batches;
@@ -185,38 +148,23 @@ static bool shrink(const struct planner *p, struct pass *pass, const int64_t byt
     return false;
 }
 
-/* Whether the skinny kernel is the better way to run `form`, and if so, its own form. */
-static bool suits_skinny(const struct planner *p, enum axis large_axis, struct form *form) {
-    const struct operand *operands = p->terms->operands;
-    const struct operand *large = &operands[large_axis], *small = &operands[1 - large_axis];
-    const int bits = type_bits(large->view.type);
-    const unsigned limit = !is_ready(p, form, large_axis) ? SKINNY_LIMIT
-                           : p->abilities & HAS_WGMMA     ? 0
-                                                          : SKINNY_TILE;
-    struct form own;
-    if (small->rows > limit || !(p->abilities & HAS_INT8) ||
-        !exact_form(operands, p->abilities & (HAS_INT8 | HAS_BF16), &own) ||
-        own.types[large_axis] == TYPE_F32 || bits < 4 || (bits == 4 && large->view.swapped) ||
-        is_shuffled(&large->view) || has_fp32_scales(large) || has_fp32_scales(small) ||
-        obstacle_in(large, &own, large_axis) || obstacle_in(small, &own, 1 - large_axis))
-        return false;
-    *form = own;
-    return true;
-}
-
 /* `pass` has its tier and form. `large_axis` is AXIS_NONE but for the skinny kernel. */
-static enum outcome plan_pass(const struct planner *p, enum axis large_axis, struct pass *pass) {
+static enum outcome plan_main_loop(const struct planner *p, enum axis large_axis,
+                                   enum intake intake, struct pass *pass) {
     const struct operand *operands = p->terms->operands;
-    pass->instruction = instruction_for(
-        p->terms, &pass->form, large_axis == AXIS_NONE ? AXIS_Y : large_axis, p->abilities);
+    pass->instruction =
+        instruction_for(p->terms, &pass->form,
+                        large_axis == AXIS_NONE ? down_for(intake) : large_axis, p->abilities);
     pass->counts_bits = p->terms->counts_differences != (pass->instruction == INSTRUCTION_B1_XOR);
     struct workload work = {
-        .source = main_loop_of(p->device->family),
+        .source = large_axis == AXIS_NONE ? main_loop_of(p->device->family) : SOURCE_skinny,
         .summing = summing_of(p, pass),
+        .intake = intake,
+        .growth = 1,
         .large_axis = large_axis,
         .k_bytes = bytes_of(operands[AXIS_X].k, pass->form.types[AXIS_X]),
         .output_bytes = p->terms->needs_finish ? 4 : type_bits(p->problem->d.type) / 8,
-        .epilogue_stages = epilogue_stages(p, pass),
+        .epilogue_stages = epilogue_stages(p),
         .least_splits = least_splits(p, pass),
         .sm_count = p->sm_count,
         .abilities = p->abilities,
@@ -224,15 +172,17 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
     };
 
     for (int axis = 0; axis < 2; axis++) {
-        pass->packed[axis] = !is_ready(p, &pass->form, axis);
+        pass->packed[axis] =
+            !is_ready(&operands[axis], &pass->form, axis, p->abilities) || intake == X_WIDENED;
         pass->panel[axis] = operands[axis].rows;
     }
-    if (large_axis != AXIS_NONE) {
-        const struct operand *large = &operands[large_axis];
-        work.growth = type_bits(pass->form.types[large_axis]) / type_bits(large->view.type);
-        work.source = SOURCE_skinny;
-        work.k_bytes = bytes_of(large->k, large->view.type);
-        pass->packed[large_axis] = false;
+    const enum axis as_it_lies = intake == X_READY ? large_axis : AXIS_X;
+    if (as_it_lies != AXIS_NONE) {
+        const struct view *v = &operands[as_it_lies].view;
+        work.growth = type_bits(pass->form.types[as_it_lies]) / v->bits;
+        work.swapped_bytes = v->swapped ? v->bits / 8 : 0;
+        work.k_bytes = bytes_of(operands[as_it_lies].k, v->type);
+        pass->packed[as_it_lies] = false;
     }
 
     pass->panel_batches = smaller(p->problem->batch, MOST_GRID_ENTRIES);
@@ -245,6 +195,32 @@ static enum outcome plan_pass(const struct planner *p, enum axis large_axis, str
         if (!shrink(p, pass, bytes))
             return NO_ROOM;
     }
+}
+
+static double cycles_of(const struct planner *p, const struct pass *pass) {
+    double panels = (double)divide_up(p->problem->batch, pass->panel_batches), packed = 0;
+    for (int axis = 0; axis < 2; axis++) {
+        const struct ready_rows *rows = &pass->rows[axis];
+        panels *= (double)p->terms->operands[axis].rows / (double)pass->panel[axis];
+        if (pass->packed[axis])
+            packed += (double)rows->bytes * (double)pass->panel[axis] *
+                      (double)(rows->batch_step ? pass->panel_batches : 1);
+    }
+    return panels * (pass->tiling.cycles + (packed > 0 ? packing_cycles(packed, p->sm_count) : 0));
+}
+
+/* Turning or widening saves a pack, but packed operands have faster loops and more tiles. */
+static enum outcome plan_pass(const struct planner *p, enum axis large_axis, struct pass *pass) {
+    const enum intake intake = large_axis == AXIS_NONE
+                                   ? intake_for(p->terms->operands, &pass->form, p->abilities)
+                                   : X_READY;
+    struct pass packed = *pass;
+    const enum outcome outcome = plan_main_loop(p, large_axis, intake, pass);
+    if (intake == X_READY || plan_main_loop(p, AXIS_NONE, X_READY, &packed) != PLANNED ||
+        (outcome == PLANNED && cycles_of(p, pass) <= cycles_of(p, &packed)))
+        return outcome;
+    *pass = packed;
+    return PLANNED;
 }
 
 static void add_reference(struct plan *plan) {
@@ -263,20 +239,22 @@ static bool is_worth_folding(const struct planner *p) {
 static enum outcome plan_tensor_passes(struct planner *p, struct pass general, struct plan *plan) {
     const struct operand *operands = p->terms->operands;
     enum axis large_axis = large_axis_of(operands[AXIS_X].rows, operands[AXIS_Y].rows);
-    if (!suits_skinny(p, large_axis, &general.form))
+    if (!suits_skinny(operands, large_axis, (double)p->problem->batch / p->sm_count, p->abilities,
+                      &general.form))
         large_axis = AXIS_NONE;
     const bool gated =
         is_gated(&operands[AXIS_X], &general.form) || is_gated(&operands[AXIS_Y], &general.form);
     p->reserved = gated ? SCRATCH_ALIGNMENT : 0;
 
+    const enum outcome outcome = plan_pass(p, large_axis, &general);
     struct pass folded = {.tier = TIER_FP8};
     struct gate gate = {0};
-    if (gated && large_axis == AXIS_NONE && is_worth_folding(p) &&
-        folded_form(operands, &folded.form, &gate) && plan_pass(p, AXIS_NONE, &folded) == PLANNED) {
+    if (outcome == PLANNED && gated && large_axis == AXIS_NONE && is_worth_folding(p) &&
+        folded_form(operands, &folded.form, &gate) && plan_pass(p, AXIS_NONE, &folded) == PLANNED &&
+        cycles_of(p, &folded) < cycles_of(p, &general)) {
         plan->gate = gate;
         plan->passes[plan->pass_count++] = folded;
     }
-    const enum outcome outcome = plan_pass(p, large_axis, &general);
     plan->passes[plan->pass_count++] = general;
     for (int i = 0; i < plan->pass_count; i++)
         plan->scratch_bytes =

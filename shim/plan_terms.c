@@ -1,13 +1,12 @@
 #include "plan_terms.h"
 
-#include "problem_shape.h"
 #include "rounding.h"
 
 #include <string.h>
 
 /* `u_is_row` says which index of the stored matrix is the view's first. */
 static struct view view_of(const struct problem *p, const struct matrix *x, bool u_is_row) {
-    const bool plain = x->order == ORDER_COL || x->order == ORDER_ROW;
+    const bool plain = !order_is_tiled(x->order);
     const int64_t tiled_line_step = x->order == ORDER_COL4_4R2_8C ? 4 : 32;
     return (struct view){
         .data = x->data,
@@ -25,18 +24,14 @@ static struct view view_of(const struct problem *p, const struct matrix *x, bool
 /* For `rows` rows of `length` elements. Modes that are not block modes give no scales. */
 static struct block_scales blocks_of(struct scale scale, const struct view *scaled, int64_t rows,
                                      int64_t length) {
-    struct block_scales s = {.data = (void *)scale.data, .mode = scale.mode};
-    switch (scale.mode) {
-    case SCALE_VEC16_UE4M3: s.row_step = 512 * divide_up(length, 64); break;
-    case SCALE_VEC32_UE8M0: s.row_step = 512 * divide_up(length, 128); break;
-    case SCALE_VEC128: s.row_step = 1, s.block_step = rows; break;
-    case SCALE_BLK128: s.row_step = 4 * divide_up(length, 512), s.block_step = 1; break;
-    default: return (struct block_scales){0};
-    }
-    if (!is_shared(scaled))
-        s.batch_step = scale.mode == SCALE_VEC128 ? rows * divide_up(length, 128)
-                                                  : s.row_step * divide_up(rows, 128);
-    return s;
+    if (!scales_are_bytes(scale.mode) && scale.mode != SCALE_VEC128 && scale.mode != SCALE_BLK128)
+        return (struct block_scales){0};
+    const struct scale_steps steps = scale_steps(scale.mode, rows, length);
+    return (struct block_scales){.data = (void *)scale.data,
+                                 .batch_step = is_shared(scaled) ? 0 : steps.entry,
+                                 .row_step = steps.outer,
+                                 .block_step = steps.inner,
+                                 .mode = scale.mode};
 }
 
 /* The other modes. */
@@ -84,7 +79,7 @@ static enum activation activation_of(int epilogue) {
 }
 
 static bool has_ragged_tiles(const struct view *v) {
-    return v->order > ORDER_ROW &&
+    return order_is_tiled(v->order) &&
            (v->indirect || ((uintptr_t)v->data | v->tile_step | v->batch_step) % 16);
 }
 
@@ -96,15 +91,10 @@ static bool is_rare(const struct problem *p) {
            has_ragged_tiles(&d) || (may_read_c(p) && rare_c);
 }
 
-static bool is_vector(const struct vector *v) {
-    return v->data && v->axis != AXIS_NONE;
-}
-
-static bool is_plain(const struct epilogue *e) {
+static bool suits_plain_stores(const struct epilogue *e) {
     const struct view *d = &e->d;
-    const bool is_copy = e->integer_math && e->alpha == 1 && !e->factors[FACTOR_ALPHA].data;
     const int64_t steps = (d->line_step | d->tile_step | d->batch_step) * d->bits / 8;
-    return e->scales_only && (d->type == TYPE_I32 ? is_copy : d->bits >= 16) && !d->indirect &&
+    return (d->type == TYPE_I32 ? e->integer_math : d->bits >= 16) && !d->indirect &&
            ((uintptr_t)d->data | steps) % 16 == 0;
 }
 
@@ -150,12 +140,12 @@ static struct epilogue epilogue_of(const struct problem *p, enum axis m_axis,
     if (p->d_out_scale.data)
         e.d_blocks = blocks_of(p->d_out_scale, &e.d, p->n, p->m);
 
-    e.scales_only = !is_rare(p) && !e.c.data && !e.bias.data && !e.d_scale.data && !e.amax &&
-                    e.activation == ACTIVATION_NONE;
+    const bool only_weighs =
+        !is_rare(p) && !e.c.data && !e.d_scale.data && !e.amax && e.activation == ACTIVATION_NONE;
+    e.is_plain = only_weighs && suits_plain_stores(&e);
+    e.scales_only = only_weighs && !e.bias.data;
     for (int i = 0; i < FACTOR_COUNT; i++)
-        e.scales_only &= !is_vector(&e.factors[i]);
-    e.is_plain = is_plain(&e);
-
+        e.scales_only &= !is_vector(e.factors[i]);
     return e;
 }
 

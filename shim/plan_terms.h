@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../kernels/arguments.h"
-#include "problem.h"
+#include "problem_shape.h"
 
 struct terms {
     struct operand operands[2];
@@ -17,7 +17,7 @@ void terms_of(const struct problem *problem, struct terms *terms);
 
 /* UE8M0 and UE4M3 scales are multiplied into the operand; FP32 ones into partial sums. */
 static inline bool has_byte_scales(const struct operand *o) {
-    return o->scales.mode == SCALE_VEC16_UE4M3 || o->scales.mode == SCALE_VEC32_UE8M0;
+    return scales_are_bytes(o->scales.mode);
 }
 
 static inline bool has_fp32_scales(const struct operand *o) {

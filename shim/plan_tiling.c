@@ -4,15 +4,19 @@
 
 #include <string.h>
 
-/* Times are in SM cycles, and rates in bytes a cycle. They were fitted to 1,666 timings of 104
+/* Times are in SM cycles, and rates in bytes a cycle. They were fitted to 9,750 timings of 668
  * shapes on an H200, for the order of the candidates more than for their times. */
-static const double STEP_CYCLES = 35, LEAST_STEP_CYCLES = 215, LOAD_LATENCY = 1700,
-                    LOAD_CYCLES = 55;
-static const double SHARED_RATE = 155, SM_LOAD_RATE = 157, L2_LOAD_RATE = 8300,
-                    STRADDLING_COST = 1.6;
-static const double SM_STORE_RATE = 28, L2_STORE_RATE = 3500, MEMORY_RATE = 2100;
-static const double TILE_CYCLES = 250, PATCH_CYCLES = 400, EPILOGUE_STAGE_CYCLES = 250;
-static const double FINISH_CYCLES = 7300, SPLIT_CYCLES = 420, PARTS_RATE = 1350, PAIR_CYCLES = 95;
+static const double STEP_CYCLES = 21, LEAST_STEP_CYCLES = 203, LOAD_LATENCY = 1800,
+                    LOAD_CYCLES = 51;
+static const double SHARED_RATE = 156, SM_LOAD_RATE = 153, L2_LOAD_RATE = 8760,
+                    STRADDLING_COST = 2.4;
+static const double SM_STORE_RATE = 22, L2_STORE_RATE = 3500, MEMORY_RATE = 2110;
+static const double TILE_CYCLES = 1220, PATCH_CYCLES = 500, EPILOGUE_STAGE_CYCLES = 250;
+static const double FINISH_CYCLES = 5000, SPLIT_CYCLES = 390, PARTS_RATE = 1060;
+static const double START_CYCLES = 830, PAIR_CYCLES = 117;
+static const double PACK_CYCLES = 9760, SM_PACK_RATE = 10, PACK_RATE = 1120;
+static const double TURNING_ALONE = 0.27, TURNING_TOGETHER = 0.023, TURNING_PROMOTED = 0.215;
+static const double WIDENING_CYCLES = 1000, GROWTH_CYCLES = 300, WIDENING_HINDRANCE = 0.4;
 
 enum { MOST_CANDIDATES = 128, MOST_OPTIONAL_SPLITS = 32 };
 
@@ -46,13 +50,22 @@ static double step_cycles(const struct workload *w, const struct tiling *t, doub
     if (kernel->source == SOURCE_mma)
         return height * width / 48 + (height + width) / 4 + 170;
 
-    const double shared_rows = height / 64 * (64 + width) + t->y_rows + width;
+    const enum axis down = down_for(w->intake);
+    const double shared_rows = height / 64 * (64 + width) + t->height + width;
     double math = slower(slower(height * width / 32, LEAST_STEP_CYCLES),
                          shared_rows * WGMMA_STEP_BYTES / SHARED_RATE);
     if (kernel->summing != SUM_DIRECT)
         math += t->cooperative ? 50 : height / 64 * (20 + width);
-    const double rows = t->y_rows / (t->shared_axis == AXIS_Y ? 2.0 : 1) +
-                        width / (t->shared_axis == AXIS_X ? 2 : 1);
+    /* A warpgroup's wait for its fragments shows most when no other is running. */
+    if (w->intake == X_TURNED)
+        math *= 1 + (!t->cooperative                 ? TURNING_ALONE
+                     : kernel->summing == SUM_DIRECT ? TURNING_TOGETHER
+                                                     : TURNING_PROMOTED);
+    if (w->intake == X_WIDENED)
+        math = overlapped(w->growth * height * width / 32,
+                          WIDENING_CYCLES + w->growth * GROWTH_CYCLES, WIDENING_HINDRANCE);
+    const double rows = t->height / (t->shared_axis == down ? 2.0 : 1) +
+                        w->growth * width / (t->shared_axis == 1 - down ? 2 : 1);
     const double bytes = rows * WGMMA_STEP_BYTES * (w->straddles_lines ? STRADDLING_COST : 1);
     return STEP_CYCLES +
            overlapped(slower(math, LOAD_LATENCY / (t->stages - 1)),
@@ -66,7 +79,8 @@ static double epilogue_cycles(const struct workload *w, const struct tiling *t, 
     const double patches = (double)(height * kernel->width) / (PATCH_X * PATCH_Y * warps);
     const int stages = t->splits > 1 ? 0 : w->epilogue_stages,
               bytes = t->splits > 1 ? 4 : w->output_bytes;
-    const double stored = (double)(smaller(height, w->count[AXIS_Y]) * kernel->width * bytes);
+    const double stored =
+        (double)(smaller(height, w->count[down_for(w->intake)]) * kernel->width * bytes);
     return TILE_CYCLES + slower(patches * (PATCH_CYCLES + EPILOGUE_STAGE_CYCLES * stages),
                                 transfer_cycles(stored, busy, SM_STORE_RATE, L2_STORE_RATE));
 }
@@ -85,11 +99,17 @@ static double estimate(const struct workload *w, const struct tiling *t) {
     const double batches = (double)w->batches,
                  elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * batches;
     const double inputs =
-        (double)(w->count[AXIS_X] + w->count[AXIS_Y]) * (double)w->k_bytes * batches;
+        (double)(w->count[AXIS_X] + w->count[AXIS_Y] * w->growth) * (double)w->k_bytes * batches;
     const double memory = (inputs + elements * w->output_bytes) / MEMORY_RATE;
     const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / PARTS_RATE);
-    return overlapped(loop + epilogue + (waves - 1) * later_wave, memory, 0.5) +
-           (t->splits > 1 ? finish : 0) + (blocks - 1) * PAIR_CYCLES;
+    /* A block that finds an idle SM sets itself up while the kernel before it still runs. */
+    const double start = (blocks - 1) * PAIR_CYCLES + (2 * busy > w->sm_count ? START_CYCLES : 0);
+    return start + overlapped(loop + epilogue + (waves - 1) * later_wave, memory, 0.5) +
+           (t->splits > 1 ? finish : 0);
+}
+
+double packing_cycles(double bytes, int sm_count) {
+    return PACK_CYCLES + transfer_cycles(bytes / sm_count, sm_count, SM_PACK_RATE, PACK_RATE);
 }
 
 /* Adds the tiling with as few splits as it may have, with enough to fill the GPU, and half that. */
@@ -114,20 +134,22 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
               width = kernel_table[kernel].width;
     struct tiling t = {
         .kernel = kernel,
-        .tile = {width << (shared_axis == AXIS_Y), height << (shared_axis == AXIS_X)},
         .threads = WGMMA_THREADS,
         .cooperative = cooperative,
         .shared_axis = shared_axis,
-        .y_rows = height,
+        .height = height,
     };
+    const enum axis down = down_for(w->intake);
+    t.tile[down] = height << (shared_axis == 1 - down);
+    t.tile[1 - down] = width << (shared_axis == down);
     if (shared_axis != AXIS_NONE &&
         (w->sm_count < 2 || w->count[1 - shared_axis] <= t.tile[1 - shared_axis] / 2))
         return;
     /* The instruction still reads 64 rows: what follows the real ones gives sums that nobody
      * stores. */
     if (height == 64)
-        t.y_rows = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
-    const int stage_bytes = (t.y_rows + width) * WGMMA_STEP_BYTES;
+        t.height = (int)smaller(height, round_up(w->count[AXIS_Y], shared_axis == AXIS_Y ? 16 : 8));
+    const int stage_bytes = (t.height + width * w->growth) * WGMMA_STEP_BYTES;
     t.stages =
         (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
@@ -136,7 +158,8 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
 
 static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
     const struct kernel_entry *entry = &kernel_table[kernel];
-    if (entry->source != w->source || entry->summing != w->summing || entry->needs & ~w->abilities)
+    if (entry->source != w->source || entry->summing != w->summing || entry->intake != w->intake ||
+        entry->needs & ~w->abilities)
         return;
     if (entry->source == SOURCE_mma) {
         const int ring_bytes = mma_stages(w->abilities) *
@@ -151,20 +174,41 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
         add_splits(w, t, MMA_STEP_BYTES, list);
         return;
     }
+    /* Widening sets the pace, so both warpgroups must be at it. */
+    if (entry->intake == X_WIDENED) {
+        add_wgmma(w, kernel, true, AXIS_NONE, list);
+        return;
+    }
     for (int cooperative = 0; cooperative <= 1; cooperative++)
         for (enum axis shared = AXIS_X; shared <= AXIS_NONE; shared++)
             add_wgmma(w, kernel, cooperative, shared, list);
 }
 
+/* As skinny_feeds.cuh fills it. Each line has room for one more chunk, and each part comes to a
+ * multiple of 128 bytes. */
+static struct skinny_ring skinny_ring_of(const struct workload *w, int row_warps, int k_warps,
+                                         int small_rows) {
+    const int rows = row_warps * SKINNY_TILE, k_bytes = k_warps * SKINNY_STEP_BYTES;
+    const int lines = w->swapped_bytes ? k_bytes / w->swapped_bytes : rows;
+    struct skinny_ring ring = {.pitch = rows * k_bytes / lines + 16};
+    ring.small_start =
+        lines * ring.pitch + (w->swapped_bytes ? k_bytes / 16 * SKINNY_SKEW_BYTES : 0);
+    ring.scales_start = ring.small_start + small_rows * k_bytes * w->growth;
+    ring.stage_bytes = ring.scales_start + row_warps * k_warps * SKINNY_SCALE_BYTES;
+    ring.stages = smaller(w->shared_bytes / ring.stage_bytes, SKINNY_MAX_STAGES);
+    return ring;
+}
+
 /* One block an SM: its warps go first to rows, and those left over share k. */
 static struct tiling skinny_tiling(const struct workload *w) {
     enum {
+        LEAST_STAGES = 3,
         LEAST_STEPS_A_WARP = 4,
-        SLAB_BYTES = 2 * SKINNY_TILE * SKINNY_STEP_BYTES,
+        LEAST_BYTES_A_WARP = 8192,
         STAGING_BYTES = 8 * STAGING_WORDS
     };
     const enum axis large = w->large_axis;
-    const int64_t most_warps = smaller(SKINNY_WARPS, w->shared_bytes / STAGING_BYTES);
+    const int64_t most_warps = smaller(SKINNY_WARPS, w->shared_bytes / LEAST_BYTES_A_WARP);
     const int64_t groups = divide_up(w->count[large], SKINNY_TILE);
     const int64_t all_groups = groups * divide_up(w->count[1 - large], SKINNY_TILE) * w->batches;
     const int64_t steps = divide_up(w->k_bytes, SKINNY_STEP_BYTES);
@@ -174,14 +218,16 @@ static struct tiling skinny_tiling(const struct workload *w) {
                        .tile = {SKINNY_TILE, SKINNY_TILE},
                        .shared_axis = AXIS_NONE,
                        .large_axis = large,
-                       .k_warps = 1};
+                       .k_warps = 1,
+                       .small_rows = SKINNY_TILE >> (w->count[1 - large] <= SKINNY_TILE / 2)};
     while (t.k_warps < steps && 2 * t.k_warps * row_warps <= most_warps &&
-           2 * t.k_warps * w->growth * SLAB_BYTES <= w->shared_bytes)
+           skinny_ring_of(w, row_warps, 2 * t.k_warps, t.small_rows).stages >= LEAST_STAGES)
         t.k_warps *= 2;
+    t.ring = skinny_ring_of(w, row_warps, t.k_warps, t.small_rows);
     t.tile[large] *= row_warps;
     t.threads = 32 * row_warps * t.k_warps;
-    t.shared_bytes = t.k_warps * (int)larger((int64_t)w->growth * SLAB_BYTES,
-                                             (int64_t)row_warps * STAGING_BYTES);
+    t.shared_bytes = (int)larger((int64_t)t.ring.stages * t.ring.stage_bytes,
+                                 (int64_t)row_warps * t.k_warps * STAGING_BYTES);
     const int64_t filling =
         smaller(w->sm_count / tile_count(w, &t), steps / t.k_warps / LEAST_STEPS_A_WARP);
     t.splits = (int)larger(w->least_splits,
@@ -217,7 +263,8 @@ bool choose_tiling(const struct workload *w, int rank, struct tiling *tiling) {
     } recent[13];
     if (rank > 0)
         return rank_tilings(w, rank, tiling);
-    const uint64_t mixed = 1021 * (uint64_t)w->count[AXIS_X] + 31 * w->count[AXIS_Y] + w->k_bytes;
+    const uint64_t mixed =
+        1021 * (uint64_t)w->count[AXIS_X] + 31 * w->count[AXIS_Y] + w->k_bytes + w->intake;
     struct remembered *slot = &recent[mixed % (sizeof recent / sizeof *recent)];
     if (memcmp(&slot->work, w, sizeof *w) != 0) {
         if (!rank_tilings(w, 0, &slot->best))

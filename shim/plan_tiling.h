@@ -8,10 +8,12 @@
 struct workload {
     enum source source; /* wgmma, mma or skinny */
     enum summing summing;
-    enum axis large_axis; /* for the skinny kernel, */
-    int growth;           /* with the bytes that each of its bytes becomes */
+    enum intake intake;
+    enum axis large_axis; /* for the skinny kernel */
+    int swapped_bytes; /* of an element of that operand if it is not contiguous along k; else 0 */
+    int growth;        /* the bytes that each byte becomes, of that operand or of a widened one */
     int64_t count[2], batches;
-    int64_t k_bytes;  /* in a ready row; for the skinny kernel, in a row of the large operand */
+    int64_t k_bytes;  /* in a row, before any such growth */
     int output_bytes; /* of each element that the main loop stores */
     int epilogue_stages;
     int64_t least_splits, most_splits;
@@ -30,12 +32,16 @@ struct tiling {
     /* wgmma */
     bool cooperative;
     enum axis shared_axis;
-    int stages, y_rows;
+    int stages, height;
 
     /* skinny */
     enum axis large_axis;
-    int k_warps;
+    int k_warps, small_rows;
+    struct skinny_ring ring;
 };
+
+/* The same estimate for packing an operand into `bytes`. */
+double packing_cycles(double bytes, int sm_count);
 
 /* The best tiling if `rank` is 0, the next best if it is 1, and so on. False if there are no more.
  */

@@ -19,9 +19,11 @@ struct job {
     struct visit visit;
     struct device device; /* with the family in use */
     bool is_query;
-    uint32_t named; /* a bit for each kernel that the report has */
+    uint64_t named; /* a bit for each kernel that the report has */
     bool wrote_results;
 };
+
+_Static_assert(KERNEL_COUNT <= 64, "`named` has a bit for each");
 
 #define NOTE(job, ...) text_append((job)->report->note, sizeof(job)->report->note, __VA_ARGS__)
 
@@ -71,9 +73,9 @@ static void name_kernel(struct run_report *report, const char *name) {
 
 static int take_launch(const struct launch *launch, void *context) {
     struct job *job = context;
-    if (launch->kernel != KERNEL_CLEAR && !(job->named >> launch->kernel & 1))
+    if (!(job->named >> launch->kernel & 1))
         name_kernel(job->report, kernel_table[launch->kernel].name);
-    job->named |= 1U << launch->kernel;
+    job->named |= UINT64_C(1) << launch->kernel;
     const int error = job->is_query ? 0
                                     : gpu_launch(job->visit.gpu, job->device.family, launch,
                                                  job->problem->stream);

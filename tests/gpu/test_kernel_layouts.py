@@ -42,11 +42,45 @@ def test_empty_sizes(ours, case):
 @over(
     cases(a=ONE_OF_EACH_WIDTH, op=["TN", "NT"], shape=[(1000, 1, 520), (7, 1001, 515)]),
     cases(a=["i8", "bf16"], op=["NN", "TT"], shape=[(1030, 16, 512), (33, 1030, 512)], beta=2),
+    cases(a=ONE_OF_EACH_WIDTH, shape=[(1001, 5, 515), (24, 1000, 544)], sm_count=2),
     cases(shape=[(1024, n, 256) for n in (8, 9, 17, 32, 64)] + [(64, 1024, 256), (20001, 3, 64)]),
     cases(a="e2m1", d="bf16", shape=[(1024, 4, 1024), (4, 1024, 1024)], epilogue="gelu_bias"),
 )
 def test_skinny_shapes(ours, case):
     ours.check(case)
+
+
+# With these pads A's lines are aligned, and then with one more they are not.
+@over(
+    cases(
+        a=["i8", "i4", "e4m3", "bf16"],
+        pad=[23, 24],
+        shape=[(4585, 9, 1001), (9, 4585, 1001)],
+        sm_count=30,
+    ),
+    cases(a=["i8", "e4m3", "bf16"], op="NN", pad=[23, 24], shape=[(4585, 20, 1001), (41, 5, 2601)]),
+)
+def test_skinny_shapes_that_end_inside_a_chunk(ours, case):
+    ours.check(case)
+
+
+TURNED_SHAPES = [(4099, 29, 1299), (8195, 61, 403), (2051, 381, 1171), (1283, 1021, 147)]
+
+
+@over(
+    cases(a=["i8", "e4m3"], op=["NN", "NT"], pad=13, shape=TURNED_SHAPES, sm_count=[0, 4]),
+    cases(a=["i8", "u8"], b=["i8", "u8", "i4"], op="NN", shape=(2048, 40, 256), beta=2),
+    cases(
+        a=["e4m3", "e5m2"], b=["e4m3", "e5m2"], op="NN", shape=(2048, 40, 256), fast=[False, True]
+    ),
+    cases(
+        op="NN", shape=(1024, 40, 256), d="bf16", a_scale="outer", b_scale="outer", epilogue="bias"
+    ),
+    cases(op="NN", shape=(1024, 40, 256), batch=3, batching=["strided", "shared_a", "shared_b"]),
+    cases(op="NN", shape=(1024, 40, 256), orders=("row", "row", "row")),
+)
+def test_an_operand_that_is_contiguous_along_the_output(workers, case):
+    workers["force"].check(case)
 
 
 @over(

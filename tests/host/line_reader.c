@@ -12,7 +12,7 @@
 
 /* A huge problem has too many launches to wait for. */
 static int take_a_few(const struct launch *launch, void *taken) {
-    assert(launch->kernel == KERNEL_CLEAR || launch->grid[0] > 0);
+    assert(launch->grid[0] > 0);
     return ++*(int *)taken == 8;
 }
 

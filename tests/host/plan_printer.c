@@ -48,10 +48,12 @@ static void print_output(const struct view *d) {
 }
 
 static void print_tiled(const struct gemm_arguments *a, const struct kernel_entry *kernel) {
-    const int width = kernel->width << (a->shared_axis == AXIS_Y);
-    const int height = kernel->height << a->cooperative << (a->shared_axis == AXIS_X);
-    printf("\"tile\": [%d, %d], \"tiles\": [%u, %u], ", width, height, a->grid.count[AXIS_X],
-           a->grid.count[AXIS_Y]);
+    const int down = down_for(kernel->intake), across = 1 - down;
+    int tile[2] = {0};
+    tile[across] = kernel->width << (a->shared_axis == down);
+    tile[down] = kernel->height << a->cooperative << (a->shared_axis == across);
+    printf("\"tile\": [%d, %d], \"tiles\": [%u, %u], ", tile[AXIS_X], tile[AXIS_Y],
+           a->grid.count[AXIS_X], a->grid.count[AXIS_Y]);
     FIELD(a->grid, total);
     FIELD(a->grid, splits);
     FIELD(a->gate, tier);
@@ -86,7 +88,7 @@ static void print_skinny(const struct skinny_arguments *a, const struct launch *
 
 static int print_launch(const struct launch *launch, void *context) {
     int *printed = context;
-    if (launch->kernel == KERNEL_CLEAR)
+    if (launch->kernel == KERNEL_clear)
         return 0;
     const struct kernel_entry *kernel = &kernel_table[launch->kernel];
     printf("%s{", *printed ? ", " : "");

@@ -115,7 +115,6 @@ int cuModuleLoadData(void **module) {
 GIVES(cuModuleGetFunction, true, (void **out, void *module), module)
 DOES(cuFuncSetAttribute, (void), )
 DOES(cuTensorMapEncodeTiled, (void *map), assert((uintptr_t)map % 64 == 0))
-DOES(cuMemsetD32Async, (void *memory), assert(memory))
 
 static int launch(const void *function) {
     if (function != (void *)generation)

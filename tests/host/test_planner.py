@@ -8,6 +8,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from layouts import round_up
 from planning import (
     H100,
     HALVES,
@@ -19,7 +20,6 @@ from planning import (
     gpus,
     plan_of,
     problems,
-    round_up,
     sizes,
 )
 
@@ -188,7 +188,7 @@ def test_operands_in_the_right_form_are_not_packed(element, m, n, k, gpu):
 
 @either_gpu
 @pytest.mark.parametrize(
-    "change", [{"transa": "N"}, {"lda": 1025}, {"a_align": 8}, {"a": "i4"}], ids=str
+    "change", [{"transa": "N", "lda": 1028}, {"lda": 1025}, {"a_align": 8}, {"a": "i4"}], ids=str
 )
 def test_only_the_operand_in_the_wrong_form_is_packed(gpu, change):
     (launch,) = main_loops(plan_of(dense(1024, 1024, 1024, "i8", "i8", "i32") | change, gpu))
@@ -196,9 +196,25 @@ def test_only_the_operand_in_the_wrong_form_is_packed(gpu, change):
 
 
 @either_gpu
-def test_a_large_operand_times_a_few_rows_is_not_copied(gpu):
-    plan = plan_of(dense(8192, 8, 8192, "i8", "i8", "i32", transa="N"), gpu)
-    assert "skinny" in kernels(plan) and "pack" not in kernels(plan)
+@pytest.mark.parametrize("change", [{}, {"lda": 8193}, {"a": "i4", "transa": "T"}], ids=str)
+def test_a_large_operand_times_a_few_rows_is_not_copied(gpu, change):
+    plan = plan_of(dense(8192, 8, 8192, "i8", "i8", "i32", transa="N") | change, gpu)
+    assert main_loops(plan) and "pack" not in kernels(plan)
+
+
+@pytest.mark.parametrize(("element", "output"), [("i8", "i32"), ("e4m3", "bf16")])
+def test_hopper_runs_aligned_nn_bytes_with_no_scratch(element, output):
+    problem = dense(4096, 4096, 4096, element, element, output, transa="N")
+    (kernel,) = kernels(plan_of(problem, H100, scratch_bytes=0))
+    assert "turned" in kernel
+
+
+@pytest.mark.parametrize("n", [1, 16, 100])
+@pytest.mark.parametrize("mode", ["vec16_ue4m3", "vec32_ue8m0"])
+def test_hopper_widens_fp4_weights_as_they_lie(mode, n):
+    scales = {"a_scale": mode, "b_scale": mode, "a_scale_align": 16, "b_scale_align": 16}
+    (launch,) = main_loops(plan_of(dense(14336, n, 8192, "e2m1", "e2m1", "bf16", **scales), H100))
+    assert "widening" in launch.kernel and packed_axes(launch) == [1]
 
 
 @either_gpu

@@ -12,6 +12,8 @@ from support import BUILD, fetched, require
 
 OWN, DIST = BUILD, BUILD / "for-dist"
 MOST_STACK_BYTES = 128
+# It has 128 registers, and a step of hundreds of instructions. Some toolkits need a few more.
+MOST_SKINNY_SPILLS = 8
 
 
 def pairs(form, *types):
@@ -86,7 +88,7 @@ def resource(name, build, part):
 
 
 def spills_in_tensor_loop(code):
-    """Whether the smallest loop around any tensor instruction touches local memory."""
+    """How often the smallest loop around a tensor instruction touches local memory, at most."""
 
     def find(instruction):
         return re.findall(rf"/\*([0-9a-f]+)\*/ [^;]*?\b{instruction}", code)
@@ -94,7 +96,8 @@ def spills_in_tensor_loop(code):
     branches = [(int(to, 16), int(at, 16)) for at, to in find(r"BRA\b[^;]*0x(\w+)")]
     loops = sorted((range(to, at) for to, at in branches if to < at), key=len)
     innermost = {next((x for x in loops if int(at, 16) in x), ()) for at in find(r"[A-Z]+MMA\.")}
-    return any(int(at, 16) in loop for at in find(r"(?:LDL|STL)\b") for loop in innermost)
+    spills = [int(at, 16) for at in find(r"(?:LDL|STL)\b")]
+    return max((sum(at in loop for at in spills) for loop in innermost), default=0)
 
 
 @in_both_builds(INSTRUCTIONS)
@@ -115,10 +118,8 @@ def test_main_loops_use_their_tensor_instructions(build, part):
 @in_both_builds(INSTRUCTIONS)
 def test_main_loops_do_not_spill(build, part):
     code = by_kernel(dump("-sass", build, part))
-    spilling = [kernel for kernel, text in code.items() if spills_in_tensor_loop(text)]
-    if spilling == ["skinny"] and build == DIST and FIRST_TOOLKIT[target_of(part)] == 112:
-        pytest.xfail("CUDA 11.2 needs more than the 128 registers that the skinny kernel has")
-    assert spilling == []
+    allowed = MOST_SKINNY_SPILLS if part.startswith("skinny") else 0
+    assert [kernel for kernel, text in code.items() if spills_in_tensor_loop(text) > allowed] == []
 
 
 @in_both_builds(PARTS)

@@ -40,6 +40,11 @@ static void use_mx_scales(cublasLtMatmulDesc_t operation, const struct gemm *g) 
     set_scales(operation, g, VEC32_UE8M0);
 }
 
+static void use_mx_scales_on_two_sms(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    use_mx_scales(operation, g);
+    use_two_sms(operation, g);
+}
+
 static void sum_a(cublasLtMatmulDesc_t operation, const struct gemm *g) {
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_BGRADA);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *, allocate(4 * g->m));
@@ -56,6 +61,10 @@ static const struct gemm kinds[] = {
     {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true, .describe = use_two_sms},
     {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .describe = use_fp32_scales},
     {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true, .describe = use_mx_scales},
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .describe = use_two_sms},
+    {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .describe = use_two_sms},
+    {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true,
+     .describe = use_mx_scales_on_two_sms},
     {INTO_FP32(CUDA_R_16F, CUBLAS_COMPUTE_32F), .describe = sum_a},
     {INTO_FP32(CUDA_R_16BF, CUBLAS_COMPUTE_32F_PEDANTIC), .transb = true},
 };
@@ -65,6 +74,7 @@ static const int64_t shapes[][3] = {
     {127, 67, 272},   {255, 67, 272},    {255, 127, 528},  {255, 255, 528},  {511, 63, 1040},
     {511, 127, 1040}, {511, 255, 1040},  {127, 511, 1040}, {511, 511, 2064}, {1023, 1023, 272},
     {127, 1023, 272}, {127, 2047, 1040}, {63, 127, 528},   {127, 767, 144},  {191, 383, 272},
+    {240, 31, 272},   {112, 127, 272},   {496, 255, 1040},
 };
 
 /* A is ones and B is ones, or zeros under XOR: each element of D is k. */
