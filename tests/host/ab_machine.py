@@ -40,7 +40,12 @@ def folder():
     kernels = ["tests/host/ab_stand_in_kernels.c", HOST_GEMM[0]]
     shared_library(
         "libtcshim.so",
-        [*sources(*front.PARTS, "ab", "values", "driver"), SHIM / "gpu.c", SHIM / "hook.S", *kernels],
+        [
+            *sources(*front.PARTS, "ab", "values", "driver"),
+            SHIM / "gpu.c",
+            SHIM / "hook.S",
+            *kernels,
+        ],
         *("-fvisibility=hidden", VERSION, "-pthread", "-ldl", cuda),
         f"-Wl,-z,defs,--version-script={SHIM}/exports.map",
     )
