@@ -1,4 +1,4 @@
-"""Most tests share the GPU. Those that fill or measure its memory wait to have it alone."""
+"""Most tests share the GPU. Those that time it, or fill or measure its memory, have it alone."""
 
 import contextlib
 import fcntl

@@ -10,8 +10,8 @@ from harness.runner import CONFIGURATIONS, FAMILIES, Worker
 
 
 @pytest.fixture(autouse=True)
-def turn():
-    with take_turn():
+def turn(request):
+    with take_turn(alone=bool(request.node.get_closest_marker("alone"))):
         yield
 
 

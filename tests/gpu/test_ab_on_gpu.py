@@ -89,11 +89,11 @@ def test_ordinary_problems_raise_no_alarm():
     assert done.returncode == 0
 
 
+@pytest.mark.alone
 def test_doctor():
     done = tcshim("doctor")
     assert done.returncode == 0, done.stdout + done.stderr
-    # On a GPU that other tests share, a right result may also be timed as slow.
-    assert re.search(r"^FP16 TN +is (right|\S+x slower) +forwards it", done.stdout, re.MULTILINE)
+    assert re.search(r"^FP16 TN +is right +forwards it$", done.stdout, re.MULTILINE)
     assert "not probed" not in done.stdout
 
 

@@ -3,18 +3,11 @@
 import pytest
 
 import launch
-from gpu_turns import take_turn
 from support import figures
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.alone]
 
 MIB = 1 << 20
-
-
-@pytest.fixture(autouse=True)
-def turn():
-    with take_turn(alone=True):
-        yield
 
 
 def test_100000_calls_from_16_threads_are_right_and_leak_nothing():

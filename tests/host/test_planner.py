@@ -195,11 +195,18 @@ def test_only_the_operand_in_the_wrong_form_is_packed(gpu, change):
     assert packed_axes(launch) == [0]
 
 
+def test_without_wgmma_an_aligned_nn_operand_is_packed():
+    problem = dense(1024, 1024, 1024, "i8", "i8", "i32", transa="N")
+    (launch,) = main_loops(plan_of(problem, RTX_3090))
+    assert packed_axes(launch) == [0]
+
+
 @either_gpu
 @pytest.mark.parametrize("change", [{}, {"lda": 8193}, {"a": "i4", "transa": "T"}], ids=str)
 def test_a_large_operand_times_a_few_rows_is_not_copied(gpu, change):
     plan = plan_of(dense(8192, 8, 8192, "i8", "i8", "i32", transa="N") | change, gpu)
-    assert main_loops(plan) and "pack" not in kernels(plan)
+    reader = "wgmma_128x32_turned" if gpu == H100 and not change else "skinny"
+    assert reader in kernels(plan) and "pack" not in kernels(plan)
 
 
 @pytest.mark.parametrize(("element", "output"), [("i8", "i32"), ("e4m3", "bf16")])
