@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Times are in SM cycles, and rates in bytes a cycle. They were fitted to 9,750 timings of 668
- * shapes on an H200, for the order of the candidates more than for their times. */
+/* Times are in SM cycles, and rates in bytes a cycle. Most were fitted to the order of 9,750
+ * timings on an H200. SM_PACK_RATE, EPILOGUE_STAGE_CYCLES and those of widening are estimates. */
 static const double STEP_CYCLES = 21, LEAST_STEP_CYCLES = 203, LOAD_LATENCY = 1800,
                     LOAD_CYCLES = 51;
 static const double SHARED_RATE = 156, SM_LOAD_RATE = 153, L2_LOAD_RATE = 8760,
