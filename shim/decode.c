@@ -3,17 +3,7 @@
 #include "hot.h"
 #include "values.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-bool object(struct objection *why, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why->text, sizeof why->text, format, arguments);
-    va_end(arguments);
-    return false;
-}
 
 static double host_value(const void *address, int type) {
     union {

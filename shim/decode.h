@@ -5,9 +5,6 @@
 #include "problem_check.h"
 #include "route_refusals.h"
 
-/* Puts the reason in `why` and returns false. */
-__attribute__((format(printf, 2, 3))) bool object(struct objection *why, const char *format, ...);
-
 /* Reads alpha and beta as the problem's pointer mode and scalar type say. */
 bool decode_scalars(struct problem *problem, const void *alpha, const void *beta,
                     struct objection *why);

@@ -5,15 +5,24 @@
 #include "problem_shape.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 /* Far past any memory, and small enough that an offset counted in bits cannot overflow. */
 #define MOST_ELEMENTS ((int64_t)1 << 48)
 
+bool object(struct objection *why, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why->text, sizeof why->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
 #define REQUIRE(condition, verdict, ...)                                                           \
     do {                                                                                           \
         if (!(condition)) {                                                                        \
-            snprintf(why->text, sizeof why->text, __VA_ARGS__);                                    \
+            object(why, __VA_ARGS__);                                                              \
             return verdict;                                                                        \
         }                                                                                          \
     } while (0)

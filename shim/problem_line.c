@@ -260,8 +260,7 @@ bool problem_parse(const char *line, struct problem *problem, struct objection *
                                               : "is not key=value";
         if (fault) {
             const struct span pair = {next, end ? end : key.end};
-            snprintf(why->text, sizeof why->text, "'%.*s' %s", SHOWN(pair), fault);
-            return false;
+            return object(why, "'%.*s' %s", SHOWN(pair), fault);
         }
         next = end;
     }
@@ -269,10 +268,8 @@ bool problem_parse(const char *line, struct problem *problem, struct objection *
     for (size_t i = 0; i < FIELD_COUNT; i++) {
         if (seen[i])
             continue;
-        if (fields[i].usual == ALWAYS) {
-            snprintf(why->text, sizeof why->text, "%s is missing", fields[i].key);
-            return false;
-        }
+        if (fields[i].usual == ALWAYS)
+            return object(why, "%s is missing", fields[i].key);
         set_value(problem, &fields[i], fields[i].usual);
     }
     if (problem->workspace_bytes)

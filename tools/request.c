@@ -51,9 +51,9 @@ bool request_parse(char *line, struct request *request, struct objection *why) {
     const bool is_gemm = starts_with(request->call, "cublas") && strcasestr(request->call, "gemm");
     if (starts_with(request->call, "cublasLtMatmul") || (is_gemm && fits_gemm(&request->problem)))
         return true;
-    snprintf(why->text, sizeof why->text, "'%s' %s", request->call,
-             is_gemm ? "cannot make this call: it needs cublasLtMatmul" : "is no GEMM entry point");
-    return false;
+    return object(why, "'%s' %s", request->call,
+                  is_gemm ? "cannot make this call: it needs cublasLtMatmul"
+                          : "is no GEMM entry point");
 }
 
 bool request_can_run(const struct request *request, struct objection *why) {
