@@ -32,9 +32,6 @@ static inline const char *verdict_name(enum ab_verdict verdict) {
     return names[verdict];
 }
 
-/* A process reports on this many distinct problems, and past that only on disagreements. */
-enum { AB_MOST_PROBLEMS = 1000 };
-
 struct ab_record {
     enum ab_verdict verdict;
     bool from_shim;      /* the program's result came from our kernels */

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_ROWS = AB_MOST_PROBLEMS + 250 };
+/* A process reports on so many distinct problems, and past that only on disagreements. */
+enum { MOST_PROBLEMS = 1000, MOST_ROWS = MOST_PROBLEMS + 250 };
 
 /* One problem with one verdict. */
 struct row {
@@ -145,7 +146,7 @@ static bool add_to_table(const struct ab_record *record, uint64_t problem_id) {
         return false;
     }
     const bool disagrees = is_disagreement(record->verdict);
-    if (table.row_count < (disagrees ? MOST_ROWS : AB_MOST_PROBLEMS))
+    if (table.row_count < (disagrees ? MOST_ROWS : MOST_PROBLEMS))
         row = malloc(sizeof *row);
     if (!row) {
         table.unlisted_calls++;

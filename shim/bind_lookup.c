@@ -3,11 +3,11 @@
 #include "cublas.h"
 #include "loader.h"
 #include "settings.h"
+#include "text.h"
 
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The libraries whose interface we know, newest first. */
 static const char *const sonames[2][3] = {
@@ -17,7 +17,7 @@ static const char *const sonames[2][3] = {
 enum { MAJORS = sizeof *sonames / sizeof **sonames };
 
 static bool is_lt(enum entry entry) {
-    return strncmp(entry_names[entry], "cublasLt", strlen("cublasLt")) == 0;
+    return starts_with(entry_names[entry], "cublasLt");
 }
 
 static struct link_map *object_at(const void *address) {
@@ -118,7 +118,7 @@ void *bind_unversioned(enum entry entry, const void *caller) {
 
 /* ---- dlsym() ---- */
 
-/* Not strncmp(): a sanitizer calls dlsym() to find that very function. */
+/* Not starts_with(): a sanitizer calls dlsym() to find strncmp() itself. */
 BEFORE_SANITIZERS static bool starts_with_cublas(const char *name) {
     for (const char *prefix = "cublas"; *prefix; prefix++, name++)
         if (*name != *prefix)

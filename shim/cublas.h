@@ -40,8 +40,7 @@ struct cublas {
     int (*get_stream)(void *handle, void **stream);
     int (*get_pointer_mode)(void *handle, int *mode);
     int (*get_math_mode)(void *handle, int *mode);
-    int (*get_setting[HANDLE_SETTINGS])(void *handle,
-                                        int *value); /* null if the release lacks it */
+    int (*get_setting[HANDLE_SETTINGS])(void *handle, int *value); /* each may be null */
 
     /* libcublasLt alone */
     struct attributes operation, layout, preference;

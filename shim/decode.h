@@ -12,13 +12,11 @@ bool decode_scalars(struct problem *problem, const void *alpha, const void *beta
 /* Whether this libcublasLt holds all that every outline needs as plain fields. */
 bool decode_lt_can_peek(const struct cublas *library);
 
-/* Both take a query as a matmul with no data, and then leave alpha at 1 and beta at 0. */
-
 /* The outline that rules.h describes. It is read on every call, so it sets no other field. */
 void decode_lt_outline(const struct cublas *library, const struct matmul_arguments *in,
                        struct problem *problem);
 
-/* All of it, into a zeroed problem. */
+/* All of it, into a zeroed problem. A query has no data: its alpha becomes 1 and its beta 0. */
 bool decode_lt(const struct cublas *library, const struct matmul_arguments *in, bool has_data,
                struct problem *problem, struct objection *why);
 

@@ -90,7 +90,7 @@ struct driver_copy {
     X(cuMemAlloc_v2, (void **memory, size_t bytes))                                                \
     X(cuMemFree_v2, (void *memory))
 
-/* Null on a driver older than the release in the comment. */
+/* May be null on a driver older than the release in the comment. */
 #define FOR_EACH_OPTIONAL_DRIVER_CALL(X)                                                           \
     /* 11.2 */                                                                                     \
     X(cuStreamCreate, (void **stream, unsigned flags))                                             \
@@ -100,7 +100,7 @@ struct driver_copy {
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \
     X(cuMemFreeAsync, (void *memory, void *stream))                                                \
-    /* 11.2 or older, for A/B and the command: all are there if the first is */                    \
+    /* 11.2, for A/B, the self-test and the command: all are there if the first is */              \
     X(cuMemAllocAsync, (void **memory, size_t bytes, void *stream))                                \
     X(cuMemcpyAsync, (void *to, const void *from, size_t bytes, void *stream))                     \
     X(cuMemcpy3DAsync_v2, (const struct driver_copy *copy, void *stream))                          \
@@ -133,7 +133,7 @@ struct driver {
 #undef X
 };
 
-/* Null if this machine has no libcuda.so.1. */
+/* Null if this machine has no libcuda.so.1, or it lacks a required call. */
 const struct driver *driver(void);
 
 /* "CUDA_ERROR_OUT_OF_MEMORY". */

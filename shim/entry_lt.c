@@ -32,8 +32,7 @@ static bool has_other_algorithm(struct call *call, const struct device *device) 
     const struct matmul_arguments *in = call->arguments;
     const struct cublas *library = call->target->library;
     void *preference;
-    /* The heuristic has algorithms for INT8 that is off 4 bytes, but the matmul refuses them all.
-     */
+    /* The heuristic has algorithms for INT8 that is off 4 bytes, but the matmul refuses each. */
     const bool is_hopeless =
         call->problem->a.type == TYPE_I8 && ((uintptr_t)in->a | (uintptr_t)in->b) % 4 != 0;
     if (!in->algorithm || is_hopeless || library->create_preference(&preference) != STATUS_SUCCESS)

@@ -1,4 +1,4 @@
-/* What the log says of libraries and calls, as TCSHIM_LOG asks. docs/settings.md has the format. */
+/* What the log says of libraries and calls, as TCSHIM_LOG asks: see docs/log-format.md. */
 #pragma once
 
 #include "cublas.h"

@@ -1,5 +1,5 @@
 /* The calls that we take without asking cuBLAS: those that it gets wrong, dies on or runs slowly.
- * Refusals need no rule. This part depends on settings.h alone, so the tcshim command links it. */
+ * Refusals need no rule. The tcshim command links the table too. */
 #pragma once
 
 #include "problem.h"

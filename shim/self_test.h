@@ -1,5 +1,4 @@
-/* On a GPU that the kernels have not been run on, each one first proves itself on a small problem.
- */
+/* On a GPU that the kernels have not been run on, each first proves itself on a small problem. */
 #pragma once
 
 #include "gpu.h"

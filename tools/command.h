@@ -1,8 +1,6 @@
 /* What the subcommands of tcshim share. */
 #pragma once
 
-#include <stdbool.h>
-
 enum exit_code {
     EXIT_FINE = 0,
     EXIT_WRONG = 1,     /* a wrong result, a crash, or a fault in the set-up */
