@@ -134,7 +134,7 @@ static enum outcome try_kernel(struct trial *t, const struct problem *real,
                                const struct plan *plan) {
     const struct driver *cu = driver();
     enum { COPIED = offsetof(struct bench, scratch) };
-    if (!cu->cuMemcpyAsync || cu->cuStreamCreate(&t->stream, DRIVER_STREAM_NON_BLOCKING))
+    if (!cu->cuMemFreeAsync || cu->cuStreamCreate(&t->stream, DRIVER_STREAM_NON_BLOCKING))
         return UNTRIED;
     enum outcome outcome = UNTRIED;
     struct bench *host = aligned_alloc(_Alignof(struct bench), sizeof *host), *device = NULL;
