@@ -1,4 +1,4 @@
-# The benchmarks. Each needs a GPU, and writes its results to RESULTS.
+# The benchmarks. Each needs a GPU. bench and bench-sweep write their results to RESULTS.
 
 RESULTS ?= bench/results
 BENCH_PYTHON ?= python3
