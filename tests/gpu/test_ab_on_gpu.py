@@ -1,5 +1,6 @@
 """A/B and the tcshim command, with the real driver, cuBLAS and kernels."""
 
+import math
 import re
 import sys
 
@@ -124,3 +125,14 @@ def test_a_training_step_and_a_graph_get_the_same_bits_and_no_alarm():
     assert done.returncode == 0, done.stderr
     assert done.stdout == plain.stdout
     assert re.search(r"by verdict: not compared: 1, agree: \d\d+$", done.stderr, re.M), done.stderr
+
+
+@launch.needs("torch", "transformers")
+def test_a_gpt2_training_step_raises_no_false_alarm():
+    done = launch.run(*launch.script("gpt2_step"), TCSHIM_AB="1")
+    alarms = re.findall(r'.*reason="A/B: .*', done.stderr)
+    assert not alarms, "\n".join(alarms)
+    agreed = re.search(r"A/B calls by verdict: agree: (\d+)$", done.stderr, re.MULTILINE)
+    assert agreed, done.stderr
+    assert int(agreed[1]) >= 12 * 4 * 3, "three products for each of a layer's four weights"
+    assert float(done.stdout.split()[-1]) == pytest.approx(math.log(50257), abs=1)
