@@ -32,3 +32,10 @@ def test_same_bits_with_and_without_the_shim(program):
     assert preloaded.stdout == plain.stdout != ""
     calls = launch.calls(preloaded)
     assert calls["on_cublas"] == calls["calls"] > 0, preloaded.stderr
+
+
+@launch.needs("jax")
+def test_calls_that_jax_records_into_a_graph_are_seen():
+    """Only A/B's report tells a captured call from another."""
+    done = launch.run(*launch.script("jax_steps"), TCSHIM_AB="1")
+    assert "the stream is in a graph capture" in done.stderr, done.stderr
