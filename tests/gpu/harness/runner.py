@@ -18,7 +18,7 @@ MAIN_LOOPS = ("wgmma", "mma", "skinny")
 
 FORCE = {"LD_PRELOAD": str(support.LIBRARY), "TCSHIM_LOG": "call", "TCSHIM_MODE": "force"}
 TESTING = FORCE | {"LD_PRELOAD": str(support.TEST_LIBRARY)}
-FAMILIES = ["sm70", "sm75", "sm86", "sm89", "sm120"]
+FAMILIES = ["sm70", "sm75", "sm86", "sm89", "sm120", "portable"]
 CONFIGURATIONS = {
     "force": FORCE,
     **{family: TESTING | {"TCSHIM_ARCH": family} for family in FAMILIES},
