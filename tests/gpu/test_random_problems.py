@@ -12,6 +12,7 @@ pytestmark = pytest.mark.gpu
 SEEDS, PROBLEMS_A_SEED = 16, 1250
 FLOAT_INPUTS = (*INTEGERS, *NARROW_FLOATS, "f16", "bf16")
 FLOAT_OUTPUTS = ("f32", "f32", "f16", "bf16", "e4m3", "e5m2", "e2m1", "i8")
+FP32_COMPUTES = ("32f", "32f_pedantic", "32f_fast_16f", "32f_fast_16bf", "32f_fast_tf32")
 
 
 def rarely(rng, *choices, otherwise=""):
@@ -31,7 +32,9 @@ def draw_types(rng):
     if kind < 0.3:
         return {"a": rng.choice(INTEGERS), "b": rng.choice(INTEGERS), "d": "i32"}
     if kind < 0.33:
-        return {"a": "f32", "b": "f32", "d": "f32", "compute": rng.choice(["32f", "32f_fast_tf32"])}
+        return {"a": "f32", "b": "f32", "d": "f32", "compute": rng.choice(FP32_COMPUTES)}
+    if kind < 0.35:
+        return {"a": "f16", "b": "f16", "d": "f16", "compute": rng.choice(["16f", "16f_pedantic"])}
     a = rng.choice(FLOAT_INPUTS)
     b = rng.choice([a, rng.choice(FLOAT_INPUTS)])
     return {"a": a, "b": b, "d": rng.choice(FLOAT_OUTPUTS), "compute": "32f"}
@@ -83,7 +86,7 @@ def draw_case(rng, types):
         "batch": 1 if api.startswith("ex") else rng.choice([1, 1, 2, 3]),
         "batching": "strided" if api.startswith("ex") else rng.choice(batchings),
         "pad": rarely(rng, 1, 3, 16, otherwise=0),
-        "shift": rarely(rng, 1, 2, 4, otherwise=0),
+        "shift": rarely(rng, 1, 2, 4, 8, otherwise=0),
         "gap": rarely(rng, 1, 16, otherwise=0),
         "alpha": rng.choice([1, -3] if types["d"] == "i32" else [1, 0.125, -0.0117]),
         "beta": rng.choice([0, 0, 1, -2]),
