@@ -20,7 +20,8 @@ make demo       run two plain cuBLAS programs without the shim, and then with it
 make test       run the tests; those that need a GPU are skipped without one
 make test-aarch64
                 cross-compile the host code, and run its binding tests under qemu
-make install    install them, the header and the man page; make uninstall removes them
+make install    install the library, the command, the header and the man page
+make uninstall  remove them
 make dist       a tarball and a wheel that run on old systems, in $(BUILD)/dist/
 make bench      time our kernels beside cuBLAS, and draw the chart
 make examples   build the programs in examples/
@@ -99,7 +100,7 @@ SOURCES := $(wildcard shim/*.c shim/*.S)
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
 TEST_OBJECTS := $(SOURCES:shim/%=$(BUILD)/shim-test/%.o)
 TOOL_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(wildcard tools/*.c))
-SHARED_WITH_TOOL := problem% values.% driver.% loader.% rules_table.%
+SHARED_WITH_TOOL := problem% driver.% loader.% rules_table.%
 
 $(BUILD)/libtcshim.so: $(OBJECTS) $(KERNEL_OBJECT)
 $(BUILD)/libtcshim-test.so: $(TEST_OBJECTS) $(TEST_KERNEL_OBJECT)

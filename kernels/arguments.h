@@ -154,8 +154,9 @@ enum instruction {
 /* How a panel is cut into pieces of work. */
 struct tile_grid {
     uint32_t count[2];
-    uint32_t band;          /* tiles are visited in bands of this many along x, to stay in L2 */
-    uint32_t splits, steps; /* k is cut into `splits` parts of `steps` pipeline stages each */
+    uint32_t band;   /* tiles are visited in bands of this many along x, to stay in L2 */
+    uint32_t splits; /* of k, for the finish kernel to add */
+    uint32_t steps;  /* of one block; the launch's grid may share a split out along its y */
     uint32_t total;
 };
 

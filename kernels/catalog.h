@@ -75,6 +75,7 @@ enum {
     WGMMA_STAGING_WORDS = 8 * (BAND_COLUMNS + 8),
     WGMMA_STEP_BYTES = 128,
     WGMMA_MAX_STAGES = 32,
+    WGMMA_MOST_SHARED_SUMS = 64 * 128, /* of a warpgroup, if the blocks of a cluster share k */
     /* Eight warps' staging, and two barriers for each stage. */
     WGMMA_FIXED_SHARED_BYTES = 8 * 4 * WGMMA_STAGING_WORDS + 16 * WGMMA_MAX_STAGES,
 

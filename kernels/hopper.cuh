@@ -49,6 +49,24 @@ DEVICE void cluster_sync() {
                      : "memory");
 }
 
+/* Also orders what the blocks have written to each other. */
+DEVICE void cluster_exchange() {
+    asm volatile("barrier.cluster.arrive;\n"
+                 "barrier.cluster.wait;" ::
+                     : "memory");
+}
+
+/* Stores four words at that address in block `rank` of the cluster. */
+DEVICE void store_at(uint32_t address, uint32_t rank, const uint32_t *w) {
+    asm volatile("{\n"
+                 ".reg .b32 remote;\n"
+                 "mapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "st.shared::cluster.v4.b32 [remote], {%2, %3, %4, %5};\n"
+                 "}" ::"r"(address),
+                 "r"(rank), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
+                 : "memory");
+}
+
 /* Two warpgroups meet at a numbered barrier; only one of them waits. */
 DEVICE void wait_for_turn(uint32_t number) {
     asm volatile("bar.sync %0, 256;" ::"r"(number) : "memory");

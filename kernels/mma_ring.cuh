@@ -100,15 +100,13 @@ class Ring {
         const uint32_t byte = (tile.first_step + step) * MMA_STEP_BYTES + threadIdx.x % 4 * 16;
         UNROLL
         for (int i = 0; i < COPIES; i++) {
-            const int32_t left = !RAGGED ? 16
-                                 : step < args.grid.steps
-                                     ? args.rows[axis_of(i * ROWS_AT_ONCE)].bytes - byte
-                                     : 0;
-            const char *chunk = from[i] + (left > 0 ? byte : 0);
+            const bool inside = !RAGGED || (step < args.grid.steps &&
+                                            byte < args.rows[axis_of(i * ROWS_AT_ONCE)].bytes);
+            const char *chunk = from[i] + (inside ? byte : 0);
             if constexpr (ASYNC)
-                copy_async<16>(place(step, i), chunk, min(max(left, 0), 16));
+                copy_async<16>(place(step, i), chunk, inside ? 16 : 0);
             else
-                held[i] = left > 0 ? *reinterpret_cast<const uint4 *>(chunk) : uint4{};
+                held[i] = inside ? *reinterpret_cast<const uint4 *>(chunk) : uint4{};
         }
         if constexpr (SUMMING == SUM_BLOCK_SCALED)
             fetch_scales(step);

@@ -66,6 +66,11 @@ PORTABLE To bits_as(From from) {
     return to;
 }
 
+/* Two sums as the tensor cores left them, in INT32 or FP32. */
+DEVICE uint32_t add_sums(uint32_t a, uint32_t b, bool integers) {
+    return integers ? a + b : bits_as<uint32_t>(bits_as<float>(a) + bits_as<float>(b));
+}
+
 PORTABLE constexpr uint32_t divide_up(uint32_t count, uint32_t unit) {
     return (count + unit - 1) / unit;
 }

@@ -182,10 +182,7 @@ KERNEL(skinny, 32 * SKINNY_WARPS, 1)(ARGUMENT skinny_arguments args) {
             Patch::unstage(staging(i, half), part);
             UNROLL
             for (int j = 0; j < Patch::COUNT; j++)
-                total[j] =
-                    args.instruction < INSTRUCTION_F16
-                        ? total[j] + part[j]
-                        : bits_as<uint32_t>(bits_as<float>(total[j]) + bits_as<float>(part[j]));
+                total[j] = add_sums(total[j], part[j], args.instruction < INSTRUCTION_F16);
         }
         const Patch patch = epilogue.shape_at<Patch>(x, y + half * PATCH_Y);
         epilogue.weigh(patch, total);

@@ -67,10 +67,15 @@ class LargeFeed {
         const auto copy_edge = [&](int line, int chunk) {
             const BitAddress at = from + line * line_bits + 128 * chunk;
             const int bits = min(max(left - chunk * LANE_K, -LANE_K), LANE_K) * BITS + at % 128;
-            copy_async<16>(stage + (aligned ? to.swizzled(line, 16 * chunks)
-                                            : to.start + line * args.ring.pitch + 16 * chunk),
-                           pointer_at<char>(at & ~127ull),
-                           line < lines_left ? min(max(bits + 7, 0) / 8, 16) : 0);
+            const uint32_t bytes = line < lines_left ? min(max(bits + 7, 0) / 8, 16) : 0;
+            char *const target = stage + (aligned ? to.swizzled(line, 16 * chunks)
+                                                  : to.start + line * args.ring.pitch + 16 * chunk);
+            const char *const source = pointer_at<char>(at & ~127ull);
+            const bool may_end_operand = (lines_left - 1 - line) * line_bits < 128;
+            if (bytes % 16 && may_end_operand)
+                copy_now<16>(target, source, bytes % 16);
+            else
+                copy_async<16>(target, source, bytes);
         };
 
         if (aligned && left >= LANE_K && lines_left >= OWN_LINES) {
@@ -181,7 +186,7 @@ class SmallFeed {
 
     DEVICE void fetch(uint32_t step, char *stage) const {
         const uint32_t byte = first_byte + step * ROW_BYTES;
-        const uint32_t bytes = min(max(int(small.bytes - byte), 0), 16);
+        const uint32_t bytes = byte < small.bytes ? 16 : 0;
         const char *next = from + byte;
         ROLLED
         for (int row = 0; row < rows_left; row += rows_apart, next += rows_apart * small.row_step)

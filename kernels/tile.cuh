@@ -12,7 +12,7 @@ struct Tile {
         const uint32_t per_entry = grid.count[AXIS_X] * grid.count[AXIS_Y];
         entry = number / per_entry;
         batch = entry / grid.splits;
-        first_step = (entry - batch * grid.splits) * grid.steps;
+        first_step = ((entry - batch * grid.splits) * gridDim.y + blockIdx.y) * grid.steps;
 
         const uint32_t place = number - entry * per_entry,
                        per_band = grid.band * grid.count[AXIS_Y];
@@ -41,8 +41,7 @@ struct Accumulators {
     DEVICE void add(int strip, const Strip &part) {
         UNROLL
         for (int i = 0; i < WIDTH / 2; i++)
-            strips[strip][i] =
-                bits_as<uint32_t>(bits_as<float>(strips[strip][i]) + bits_as<float>(part[i]));
+            strips[strip][i] = add_sums(strips[strip][i], part[i], false);
     }
 
     /* The FP32 block scales under one strip whose corner is at (x, y) of the panel. `step` counts

@@ -1,11 +1,12 @@
 /* The sm_90 main loop. A block stays on its SM and works through tiles. One thread fills a ring of
  * stages by TMA; two warpgroups empty it by wgmma. They either share each tile, or take tiles in
- * turn so that one's epilogue hides under the other's main loop.
+ * turn so that one's epilogue hides under the other's main loop. Where tiles are few, each has a
+ * cluster, whose blocks lie along the grid's y and share k.
  *
  * wgmma reads 8-bit operands from shared memory only along k. A turned kernel transposes the x
  * operand on its way into registers, from which wgmma takes the operand of a tile's height. A
  * widening kernel converts it on that way. */
-#include "hopper.cuh"
+#include "cluster_sum.cuh"
 #include "tile.cuh"
 #include "widener.cuh"
 
@@ -181,6 +182,10 @@ class Block {
                 pass_turn();
             if (in_turns)
                 at.skip(args.grid.steps, args.stages);
+            if constexpr (HEIGHT * WIDTH <= WGMMA_MOST_SHARED_SUMS)
+                if (gridDim.y > 1 &&
+                    !add_across_cluster(sums, args.epilogue.integer_sums, warp, ring))
+                    return;
             sums.template store<SUMMING>(epilogue, x, y, staging + warp * WGMMA_STAGING_WORDS);
         }
     }
@@ -210,7 +215,7 @@ class Block {
     }
 
     DEVICE void release(uint32_t stage, bool enabled = true) const {
-        barrier_arrive_at(empty(stage), lane_index() & (blocks - 1),
+        barrier_arrive_at(empty(stage), (lane_index() & (blocks - 1)) + blockIdx.y,
                           enabled && lane_index() < blocks);
     }
 

@@ -92,7 +92,7 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
     struct driver_launch_attribute attributes[] = {
         {DRIVER_LAUNCH_PROGRAMMATIC_SERIALIZATION,
          {gpu->device->driver_version >= FIRST_DRIVER_TO_CAPTURE_OVERLAP}},
-        {DRIVER_LAUNCH_CLUSTER_DIMENSION, {launch->cluster_blocks, 1, 1}},
+        {DRIVER_LAUNCH_CLUSTER_DIMENSION, {launch->cluster[0], launch->cluster[1], 1}},
     };
     const int64_t blocks = (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     const bool spreads = launch->shared_bytes == 0 && blocks <= gpu->device->sm_count;
@@ -101,7 +101,8 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
                                                 spreads ? SPREADING_BYTES : launch->shared_bytes,
                                                 stream,
                                                 attributes,
-                                                launch->cluster_blocks > 1 ? 2 : 1};
+                                                launch->cluster[0] * launch->cluster[1] > 1 ? 2
+                                                                                            : 1};
     void *arguments[] = {(void *)&launch->arguments, &maps[AXIS_X], &maps[AXIS_Y]};
     return driver()->cuLaunchKernelEx(&configuration, gpu->functions[FAMILY_SM90][launch->kernel],
                                       arguments, NULL);

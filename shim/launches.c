@@ -159,10 +159,11 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
     const int pair = t->shared_axis == AXIS_NONE ? 1 : 2;
     return (struct launch){
         t->kernel,
-        {is_wgmma ? pair * smaller(grid.total, w->plan->sm_count / pair) : grid.total, 1, 1},
+        {is_wgmma ? pair * smaller(grid.total, w->plan->sm_count / pair) : grid.total, t->k_blocks,
+         1},
         t->threads,
         t->shared_bytes,
-        pair,
+        {pair, t->k_blocks},
         .arguments.gemm = {
             .rows = {rows_of(w, AXIS_X), rows_of(w, AXIS_Y)},
             .operands = {operand_with(w, AXIS_X, widens), operand_with(w, AXIS_Y, false)},

@@ -5,7 +5,8 @@
 
 struct launch {
     enum kernel kernel;
-    uint32_t grid[3], threads, shared_bytes, cluster_blocks;
+    uint32_t grid[3], threads, shared_bytes;
+    uint32_t cluster[2]; /* its blocks along x and y; zeros if there is none */
     bool writes_results; /* else only scratch */
     union {
         struct gemm_arguments gemm;

@@ -173,7 +173,7 @@ static enum outcome plan_main_loop(const struct planner *p, enum axis large_axis
 
     for (int axis = 0; axis < 2; axis++) {
         pass->packed[axis] =
-            !is_ready(&operands[axis], &pass->form, axis, p->abilities) || intake == X_WIDENED;
+            !is_ready(&operands[axis], &pass->form, axis, work.source) || intake == X_WIDENED;
         pass->panel[axis] = operands[axis].rows;
     }
     const enum axis as_it_lies = intake == X_READY ? large_axis : AXIS_X;

@@ -19,9 +19,9 @@ static bool needs_no_change(const struct operand *o, const struct form *form, in
            (form->takes_scales || !has_byte_scales(o)) && has_aligned_lines(&o->view);
 }
 
-/* Rows may end inside a chunk only where the hardware fills it with zeros. */
-bool is_ready(const struct operand *o, const struct form *form, int axis, int abilities) {
-    const int end_bits = abilities & HAS_ASYNC_COPY ? 8 : 128;
+/* Rows may end inside a chunk only for TMA, which fills it with zeros. */
+bool is_ready(const struct operand *o, const struct form *form, int axis, enum source loop) {
+    const int end_bits = loop == SOURCE_wgmma ? 8 : 128;
     return needs_no_change(o, form, axis) && !o->view.swapped &&
            (int64_t)o->k * o->view.bits % end_bits == 0;
 }
@@ -61,19 +61,19 @@ static unsigned skinny_limit(const struct operand operands[2], enum axis large_a
     const struct operand *large = &operands[large_axis];
     const int small_axis = 1 - (int)large_axis;
     if (!(abilities & HAS_WGMMA))
-        return is_ready(large, form, large_axis, abilities) ? SKINNY_TILE : 2 * SKINNY_TILE;
+        return is_ready(large, form, large_axis, SOURCE_mma) ? SKINNY_TILE : 2 * SKINNY_TILE;
 
     const enum intake intake =
         large_axis == AXIS_X ? intake_for(operands, form, abilities) : X_READY;
     const double share = (double)large->rows * large->k * entries_per_sm;
-    if (is_ready(large, form, large_axis, abilities) || intake == X_TURNED ||
+    if (is_ready(large, form, large_axis, SOURCE_wgmma) || intake == X_TURNED ||
         (intake == X_WIDENED && share >= WIDENING_SHARE))
         return 0;
     /* It must widen FP8, and it saves little where a small pack is launched anyway. */
     const bool aligned = has_aligned_lines(&large->view);
     if ((large->view.bits == 8 && is_fp8(form->types[large_axis])) ||
         (share < (aligned ? LEAST_SHARE : LEAST_UNALIGNED_SHARE) &&
-         !is_ready(&operands[small_axis], form, small_axis, abilities)))
+         !is_ready(&operands[small_axis], form, small_axis, SOURCE_wgmma)))
         return 0;
     return aligned ? 2 * SKINNY_TILE : SKINNY_TILE;
 }

@@ -1,8 +1,8 @@
 /* Which kernels can read an operand, and which of them as it lies. */
 #pragma once
 
-#include "../kernels/catalog.h"
 #include "instruction.h"
+#include "kernel_table.h"
 #include "rounding.h"
 
 static inline int64_t bytes_of(int64_t elements, int type) {
@@ -16,8 +16,8 @@ static inline bool is_gated(const struct operand *o, const struct form *form) {
 /* Why the tensor-core kernels cannot read the operand; null if they can. */
 const char *obstacle_in(const struct operand *o, const struct form *form, int axis);
 
-/* Whether any main loop can take the operand as it lies. */
-bool is_ready(const struct operand *o, const struct form *form, int axis, int abilities);
+/* Whether that main loop can take the operand as it lies. */
+bool is_ready(const struct operand *o, const struct form *form, int axis, enum source loop);
 
 /* How a wgmma kernel could take, as it lies, an x operand that is not ready; else X_READY. */
 enum intake intake_for(const struct operand operands[2], const struct form *form, int abilities);

@@ -14,11 +14,12 @@ static const double SM_STORE_RATE = 22, L2_STORE_RATE = 3500, MEMORY_RATE = 2110
 static const double TILE_CYCLES = 1220, PATCH_CYCLES = 500, EPILOGUE_STAGE_CYCLES = 250;
 static const double FINISH_CYCLES = 5000, SPLIT_CYCLES = 390, PARTS_RATE = 1060;
 static const double START_CYCLES = 830, PAIR_CYCLES = 117;
+static const double CLUSTER_SUM_CYCLES = 1200, CLUSTER_RATE = 20;
 static const double PACK_CYCLES = 9760, SM_PACK_RATE = 10, PACK_RATE = 1120;
 static const double TURNING_ALONE = 0.27, TURNING_TOGETHER = 0.023, TURNING_PROMOTED = 0.215;
 static const double WIDENING_CYCLES = 1000, GROWTH_CYCLES = 300, WIDENING_HINDRANCE = 0.4;
 
-enum { MOST_CANDIDATES = 128, MOST_OPTIONAL_SPLITS = 32 };
+enum { MOST_CANDIDATES = 192, MOST_K_BLOCKS = 8, MOST_OPTIONAL_SPLITS = 32 };
 
 struct candidates {
     struct tiling all[MOST_CANDIDATES];
@@ -89,10 +90,10 @@ static double estimate(const struct workload *w, const struct tiling *t) {
     const int blocks = t->shared_axis == AXIS_NONE ? 1 : 2;
     const int64_t pieces = tile_count(w, t) * t->splits;
     const double waves = (double)divide_up(pieces, w->sm_count / blocks),
-                 busy = (double)pieces * blocks / waves;
+                 busy = (double)pieces * blocks * t->k_blocks / waves;
     const bool in_turns = kernel_table[t->kernel].source == SOURCE_wgmma && !t->cooperative;
     const double loop = t->steps * step_cycles(w, t, busy),
-                 epilogue = epilogue_cycles(w, t, in_turns ? 4 : 8, busy);
+                 epilogue = epilogue_cycles(w, t, in_turns ? 4 : 8, busy / t->k_blocks);
     const double later_wave =
         in_turns ? slower(loop + 0.025 * epilogue, (loop + epilogue) / 2) : loop + epilogue;
 
@@ -104,7 +105,10 @@ static double estimate(const struct workload *w, const struct tiling *t) {
     const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / PARTS_RATE);
     /* A block that finds an idle SM sets itself up while the kernel before it still runs. */
     const double start = (blocks - 1) * PAIR_CYCLES + (2 * busy > w->sm_count ? START_CYCLES : 0);
-    return start + overlapped(loop + epilogue + (waves - 1) * later_wave, memory, 0.5) +
+    const double cluster_sum =
+        CLUSTER_SUM_CYCLES + 4.0 * t->tile[AXIS_X] * t->tile[AXIS_Y] / CLUSTER_RATE;
+    return start + (t->k_blocks > 1 ? cluster_sum : 0) +
+           overlapped(loop + epilogue + (waves - 1) * later_wave, memory, 0.5) +
            (t->splits > 1 ? finish : 0);
 }
 
@@ -112,20 +116,41 @@ double packing_cycles(double bytes, int sm_count) {
     return PACK_CYCLES + transfer_cycles(bytes / sm_count, sm_count, SM_PACK_RATE, PACK_RATE);
 }
 
+static void add_candidate(const struct workload *w, struct tiling t, int64_t steps, int64_t splits,
+                          int k_blocks, struct candidates *list) {
+    t.k_blocks = k_blocks;
+    t.steps = (int)divide_up(steps, splits * k_blocks);
+    t.splits = (int)divide_up(steps, (int64_t)t.steps * k_blocks);
+    t.cycles = estimate(w, &t);
+    list->all[list->count++] = t;
+}
+
 /* Adds the tiling with as few splits as it may have, with enough to fill the GPU, and half that. */
-static void add_splits(const struct workload *w, struct tiling t, int step_bytes,
+static void add_splits(const struct workload *w, const struct tiling *t, int step_bytes,
                        struct candidates *list) {
     const int64_t steps = divide_up(w->k_bytes, step_bytes);
-    const int64_t slots = w->sm_count / (t.shared_axis == AXIS_NONE ? 1 : 2);
-    const int64_t filling = smaller(smaller(slots / tile_count(w, &t), steps / 4),
+    const int64_t slots = w->sm_count / (t->shared_axis == AXIS_NONE ? 1 : 2);
+    const int64_t filling = smaller(smaller(slots / tile_count(w, t), steps / 4),
                                     smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
     const int64_t choices[] = {w->least_splits, filling, filling / 2};
-    for (int i = 0; i < 3 && (i == 0 || choices[i] > w->least_splits); i++) {
-        t.steps = (int)divide_up(steps, choices[i]);
-        t.splits = (int)divide_up(steps, t.steps);
-        t.cycles = estimate(w, &t);
-        list->all[list->count++] = t;
-    }
+    for (int i = 0; i < 3 && (i == 0 || choices[i] > w->least_splits); i++)
+        add_candidate(w, *t, steps, choices[i], 1, list);
+}
+
+/* A cluster's SMs are in one GPC. Each GPC has 16 or so, in pairs, and may have some left over. */
+static int64_t clusters_at_once(int sm_count, int blocks) {
+    return (sm_count - sm_count / 16 * (blocks - 2 + blocks % 2)) / blocks;
+}
+
+/* Adds the tiling with k shared in the largest clusters that all run at once, and in half that. */
+static void add_clusters(const struct workload *w, const struct tiling *t,
+                         struct candidates *list) {
+    const int64_t steps = divide_up(w->k_bytes, WGMMA_STEP_BYTES);
+    int blocks = (int)smaller(MOST_K_BLOCKS, steps / w->least_splits);
+    while (blocks > 1 && clusters_at_once(w->sm_count, blocks) < tile_count(w, t) * w->least_splits)
+        blocks--;
+    for (int i = 0; i < 2 && blocks > 1; i++, blocks /= 2)
+        add_candidate(w, *t, steps, w->least_splits, blocks, list);
 }
 
 static void add_wgmma(const struct workload *w, enum kernel kernel, bool cooperative,
@@ -153,7 +178,9 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     t.stages =
         (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
-    add_splits(w, t, WGMMA_STEP_BYTES, list);
+    add_splits(w, &t, WGMMA_STEP_BYTES, list);
+    if (shared_axis == AXIS_NONE && kernel_table[kernel].height * width <= WGMMA_MOST_SHARED_SUMS)
+        add_clusters(w, &t, list);
 }
 
 static void add_kernel(const struct workload *w, enum kernel kernel, struct candidates *list) {
@@ -171,7 +198,7 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
             .shared_bytes = (int)larger(ring_bytes, MMA_THREADS / 8 * STAGING_WORDS),
             .shared_axis = AXIS_NONE,
         };
-        add_splits(w, t, MMA_STEP_BYTES, list);
+        add_splits(w, &t, MMA_STEP_BYTES, list);
         return;
     }
     /* Widening sets the pace, so both warpgroups must be at it. */

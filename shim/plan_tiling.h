@@ -33,6 +33,7 @@ struct tiling {
     bool cooperative;
     enum axis shared_axis;
     int stages, height;
+    int k_blocks; /* of a cluster, which share each split */
 
     /* skinny */
     enum axis large_axis;

@@ -38,8 +38,8 @@ def test_the_problems_reach_every_kernel():
 @pytest.mark.parametrize("family", ["own", *FAMILIES])
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_kernel_is_clean(tool, family):
-    # memcheck is quick enough to take every type and layout too, in the three most ragged shapes.
-    numbers = {*first_problems(family).values(), *range(36 if tool == "memcheck" else 0)}
+    # memcheck is quick enough to take every type and layout too, in the five most ragged shapes.
+    numbers = {*first_problems(family).values(), *range(70 if tool == "memcheck" else 0)}
     options = f"--tool={tool}", "--error-exitcode=1", "--print-limit=5", *TOOLS[tool]
     command = SANITIZER, *options, launch.build("edges"), *sorted(numbers)
     done = launch.run(*command, **FORCE, **launch.on_family(family))

@@ -18,7 +18,7 @@ def sources(*stems):
 
 
 def tool_sources():
-    shared = sources("problem", "driver", "loader", "rules_table", "values")
+    shared = sources("problem", "driver", "loader", "rules_table")
     return sorted(support.ROOT.glob("tools/*.c")) + shared
 
 

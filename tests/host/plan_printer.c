@@ -47,7 +47,8 @@ static void print_output(const struct view *d) {
     printf("}, ");
 }
 
-static void print_tiled(const struct gemm_arguments *a, const struct kernel_entry *kernel) {
+static void print_tiled(const struct gemm_arguments *a, const struct launch *launch) {
+    const struct kernel_entry *kernel = &kernel_table[launch->kernel];
     const int down = down_for(kernel->intake), across = 1 - down;
     int tile[2] = {0};
     tile[across] = kernel->width << (a->shared_axis == down);
@@ -58,7 +59,7 @@ static void print_tiled(const struct gemm_arguments *a, const struct kernel_entr
     FIELD(a->grid, splits);
     FIELD(a->gate, tier);
     FIELD(*a, stages);
-    NUMBER("k_per_split", (int64_t)a->grid.steps * a->k_per_step);
+    NUMBER("k_per_split", (int64_t)a->grid.steps * a->k_per_step * launch->grid[1]);
     NUMBER("is_fp8", a->instruction >= INSTRUCTION_E4M3_E4M3);
     print_panel(&a->panel);
     print_rows(a->rows);
@@ -94,10 +95,10 @@ static int print_launch(const struct launch *launch, void *context) {
     printf("%s{", *printed ? ", " : "");
     FIELD(*launch, threads);
     FIELD(*launch, shared_bytes);
-    FIELD(*launch, cluster_blocks);
+    printf("\"cluster\": [%u, %u], ", launch->cluster[0], launch->cluster[1]);
     FIELD(*launch, writes_results);
     if (kernel->source == SOURCE_wgmma || kernel->source == SOURCE_mma) {
-        print_tiled(&launch->arguments.gemm, kernel);
+        print_tiled(&launch->arguments.gemm, launch);
     } else if (launch->kernel == KERNEL_skinny) {
         print_skinny(&launch->arguments.skinny, launch);
     } else if (launch->kernel == KERNEL_pack) {

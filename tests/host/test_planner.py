@@ -49,11 +49,13 @@ def assert_launches_fit(plan, gpu):
         assert 0 < x < 2**31 and 0 < y < 2**16 and 0 < z < 2**16
         assert 0 < launch.threads <= 1024 and launch.threads % 32 == 0
         assert launch.shared_bytes <= gpu.shared_bytes
-        assert x % max(launch.cluster_blocks, 1) == 0
+        assert x % max(launch.cluster[0], 1) == 0 and math.prod(launch.cluster) <= 8
         if launch.kernel.startswith("wgmma"):
             assert gpu.family == "sm90" and launch.stages >= 2
+            # A cluster that shares k has one tile, since it adds its sums in the ring.
+            assert y == launch.cluster[1] and (y == 1 or x == launch.total)
     if gpu.family == "sm86":
-        assert not any(launch.is_fp8 or launch.cluster_blocks > 1 for launch in main_loops(plan))
+        assert not any(launch.is_fp8 or max(launch.cluster) > 1 for launch in main_loops(plan))
 
 
 def assert_panels_cover_the_output_once(plan, problem):

@@ -3,7 +3,7 @@
 #include "gemm.h"
 
 /* cublasLt.h has these from CUDA 12.9 on. */
-enum { A_SCALE_MODE = 31, B_SCALE_MODE = 32, VEC32_UE8M0 = 2, VEC128_32F = 4 };
+enum { A_SCALE_MODE = 31, B_SCALE_MODE = 32, VEC16_UE4M3 = 1, VEC32_UE8M0 = 2, VEC128_32F = 4 };
 
 /* On two SMs, the large tiles pay off at sizes that a sanitizer gets through quickly. */
 static void use_two_sms(cublasLtMatmulDesc_t operation, const struct gemm *g) {
@@ -18,9 +18,10 @@ static void *filled(cudaDataType type, int64_t count, int value) {
 }
 
 static void *unit_scales(int mode, int64_t rows, int64_t k) {
-    const int64_t blocks = (k + 127) / 128;
-    return mode == VEC128_32F ? filled(CUDA_R_32F, rows * blocks, 1)
-                              : filled(CUDA_R_8U, 512 * ((rows + 127) / 128) * blocks, 127);
+    const int64_t blocks = (k + 127) / 128, tile_column = 512 * ((rows + 127) / 128);
+    return mode == VEC128_32F    ? filled(CUDA_R_32F, rows * blocks, 1)
+           : mode == VEC32_UE8M0 ? filled(CUDA_R_8U, tile_column * blocks, 127)
+                                 : filled(CUDA_R_8F_E4M3, tile_column * ((k + 63) / 64), 1);
 }
 
 static void set_scales(cublasLtMatmulDesc_t operation, const struct gemm *g, int mode) {
@@ -45,6 +46,11 @@ static void use_mx_scales_on_two_sms(cublasLtMatmulDesc_t operation, const struc
     use_two_sms(operation, g);
 }
 
+static void use_nvfp4_scales_on_two_sms(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    set_scales(operation, g, VEC16_UE4M3);
+    use_two_sms(operation, g);
+}
+
 static void sum_a(cublasLtMatmulDesc_t operation, const struct gemm *g) {
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_BGRADA);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *, allocate(4 * g->m));
@@ -65,16 +71,19 @@ static const struct gemm kinds[] = {
     {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .describe = use_two_sms},
     {INTO_FP32(CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F), .transa = true,
      .describe = use_mx_scales_on_two_sms},
+    {INTO_FP32(R_4F_E2M1, CUBLAS_COMPUTE_32F), .transa = true,
+     .describe = use_nvfp4_scales_on_two_sms},
+    {INTO_FP32(CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32), .transb = true},
     {INTO_FP32(CUDA_R_16F, CUBLAS_COMPUTE_32F), .describe = sum_a},
     {INTO_FP32(CUDA_R_16BF, CUBLAS_COMPUTE_32F_PEDANTIC), .transb = true},
 };
 
 static const int64_t shapes[][3] = {
-    {131, 67, 259},   {67, 5, 259},      {9, 7, 9001},     {31, 65, 144},    {63, 67, 272},
-    {127, 67, 272},   {255, 67, 272},    {255, 127, 528},  {255, 255, 528},  {511, 63, 1040},
-    {511, 127, 1040}, {511, 255, 1040},  {127, 511, 1040}, {511, 511, 2064}, {1023, 1023, 272},
-    {127, 1023, 272}, {127, 2047, 1040}, {63, 127, 528},   {127, 767, 144},  {191, 383, 272},
-    {240, 31, 272},   {112, 127, 272},   {496, 255, 1040},
+    {131, 67, 259},   {67, 5, 259},      {9, 7, 9001},     {1031, 3, 259},    {1031, 3, 288},
+    {31, 65, 144},    {63, 67, 272},     {127, 67, 272},   {255, 67, 272},    {255, 127, 528},
+    {255, 255, 528},  {511, 63, 1040},   {511, 127, 1040}, {511, 255, 1040},  {127, 511, 1040},
+    {511, 511, 2064}, {1023, 1023, 272}, {127, 1023, 272}, {127, 2047, 1040}, {63, 127, 528},
+    {127, 767, 144},  {191, 383, 272},   {240, 31, 272},   {112, 127, 272},   {496, 255, 1040},
 };
 
 /* A is ones and B is ones, or zeros under XOR: each element of D is k. */

@@ -47,7 +47,8 @@ int bits_of(cudaDataType type) {
     case CUDA_R_32I: return 32;
     case CUDA_R_16F:
     case CUDA_R_16BF: return 16;
-    case CUDA_R_4I: return 4;
+    case CUDA_R_4I:
+    case R_4F_E2M1: return 4;
     case TCSHIM_R_1U: return 1;
     default: return 8;
     }
@@ -62,11 +63,12 @@ uint32_t code_of(cudaDataType type, int value) {
         float number;
         uint32_t bits;
     } single = {(float)value};
-    switch (type) {
+    switch ((int)type) {
     case CUDA_R_32F: return single.bits;
     case CUDA_R_16BF: return single.bits >> 16;
     case CUDA_R_16F: return (uint32_t[]){0, 0x3c00, 0x4000}[value];
     case CUDA_R_8F_E4M3: return (uint32_t[]){0, 0x38, 0x40}[value];
+    case R_4F_E2M1: return 2 * value;
     default: return value;
     }
 }

@@ -30,6 +30,9 @@ static inline void check(int status, const char *text, const char *file, int lin
     require(status == 0, text, status, file, line);
 }
 
+/* CUDA_R_4F_E2M1, which library_types.h has from CUDA 12.8 on. */
+#define R_4F_E2M1 ((cudaDataType)33)
+
 enum entry { LT, LT_DIRECT, EX, EX_64, STRIDED, BATCHED, SGEMM_EX, HGEMM, HGEMM_STRIDED };
 
 /* D = op(A) op(B), or D += op(A) op(B). No matrix is padded, and D's entries follow each other. */
