@@ -225,6 +225,8 @@ static bool is_large_or_long_int8(const struct problem *p) {
 }
 
 static bool has_slow_int8_layout(const struct problem *p) {
+    if (p->k < 128) /* storing D takes most of the time, whatever the kernel */
+        return false;
     const bool a_along_k = p->a.order == (p->a.op == OP_N ? ORDER_ROW : ORDER_COL);
     const bool b_along_k = p->b.order == (p->b.op == OP_N ? ORDER_COL : ORDER_ROW);
     const bool aligned = is_aligned(p, 16) && p->k % 16 == 0 && p->m % 16 == 0;

@@ -162,6 +162,11 @@ def test_the_table_these_tests_and_the_docs_list_the_same_rules():
     assert names == list(RULES) == documented
 
 
+def test_int8_with_a_short_k_stays_with_cublas_in_any_layout():
+    calls = [f"matmul(a=I8, d=I32, m=8192, n=8192, k={k}, operation={{3: 0}})" for k in (64, 128)]
+    assert claims(calls) == [None, "slow-int8-layout"]
+
+
 def test_speed_rules_need_fast_mode():
     assert claims([f"matmul({LARGE}, d=F32)"], TCSHIM_MODE="auto") == [None]
 
