@@ -9,6 +9,9 @@
 
 #include "families.h"
 
+#ifndef __cplusplus
+#include <stdalign.h>
+#endif
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -174,6 +177,16 @@ struct gemm_arguments {
     uint32_t stages, height; /* of the tile in a stage, which may lack rows that nobody stores */
     int32_t shared_axis;     /* whose operand a pair of blocks loads together */
     bool cooperative;        /* two warpgroups share each tile; else they take turns */
+};
+
+struct tensor_map {
+    alignas(64) uint64_t opaque[16];
+};
+
+/* A wgmma kernel's second argument: how TMA is to read each axis's operand. It is slow to fill rows
+ * outside the matrix with zeros, so the box at the edge is shorter. */
+struct tensor_maps {
+    struct tensor_map whole[2], edge[2];
 };
 
 /* The skinny kernel's shared memory, in bytes. A stage holds the large operand's lines, the small

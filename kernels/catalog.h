@@ -39,7 +39,8 @@ enum intake {
     X(wgmma_128x64_turned_promoted, 128, 64, SUM_PROMOTED, X_TURNED)                               \
     X(wgmma_128x32_turned_promoted, 128, 32, SUM_PROMOTED, X_TURNED)                               \
     X(wgmma_128x64_widening, 128, 64, SUM_DIRECT, X_WIDENED)                                       \
-    X(wgmma_128x32_widening, 128, 32, SUM_DIRECT, X_WIDENED)
+    X(wgmma_128x32_widening, 128, 32, SUM_DIRECT, X_WIDENED)                                       \
+    X(wgmma_128x16_widening, 128, 16, SUM_DIRECT, X_WIDENED)
 
 /* X(name, y, x, summing, the abilities that a family needs to have it): one block's tile. */
 #define FOR_EACH_MMA_KERNEL(X)                                                                     \
@@ -80,7 +81,6 @@ enum {
     WGMMA_FIXED_SHARED_BYTES = 8 * 4 * WGMMA_STAGING_WORDS + 16 * WGMMA_MAX_STAGES,
 
     MMA_THREADS = 256,
-    MMA_STEP_BYTES = 64,
 
     SKINNY_WARPS = 16,
     SKINNY_TILE = 32,       /* a warp's rows of either operand */
@@ -99,11 +99,18 @@ enum {
     REDUCTION_THREADS = 256,
 };
 
-SHARED_FUNCTION int mma_stages(int abilities) {
-    return abilities & HAS_ASYNC_COPY ? 4 : 2;
+/* Steps of a whole line of memory are quicker to copy. But a step must not span two FP32 block
+ * scales, and without cp.async it must fit in registers. */
+SHARED_FUNCTION int mma_step_bytes(int abilities, int summing) {
+    return abilities & HAS_ASYNC_COPY && summing == SUM_DIRECT ? 128 : 64;
 }
 
 /* `rows` of both operands together. */
-SHARED_FUNCTION int mma_stage_bytes(int rows, int summing) {
-    return rows * (MMA_STEP_BYTES + (summing == SUM_BLOCK_SCALED ? 8 : 0));
+SHARED_FUNCTION int mma_stage_bytes(int abilities, int summing, int rows) {
+    return rows * (mma_step_bytes(abilities, summing) + (summing == SUM_BLOCK_SCALED ? 8 : 0));
+}
+
+/* As many as fit on sm_86, and at least two. */
+SHARED_FUNCTION int mma_stages(int abilities, int summing, int rows) {
+    return !(abilities & HAS_ASYNC_COPY) || rows > 256 ? 2 : summing == SUM_DIRECT ? 3 : 4;
 }

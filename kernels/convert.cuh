@@ -48,8 +48,11 @@ struct Pair {
 #define HALF_TARGETS TO_F16
 #endif
 
+/* What a converter may take its codes to be. */
+enum Codes { ANY_CODES, FLOAT_CODES, NVFP4_CODES };
+
 /* Turns each word of BITS-wide codes into GROWTH words. */
-template <int BITS, int TARGET, bool MAY_BE_INTEGERS = true>
+template <int BITS, int TARGET, int CODES = ANY_CODES>
 class Converter {
     /* Narrow codes reach FP8 and TF32 by way of a 16-bit type, in which they are scaled. */
     using Middle = Pair<TARGET == TO_F16 || TARGET == TO_FP8 ? TYPE_F16 : TYPE_BF16>;
@@ -61,10 +64,14 @@ class Converter {
                                   : TARGET == TO_TF32                     ? 32 / BITS
                                                                           : 16 / BITS;
     static constexpr bool CAN_SCALE = TARGET != TO_SAME && TARGET != TO_INT8 && BITS <= 8;
+    /* NVFP4's scales are small enough to correct the exponent's bias too, which saves a multiply,
+     * if the results may be this many times too small. */
+    static constexpr float SHORTFALL = CODES == NVFP4_CODES ? 0x1p8f : 1;
+    static_assert(CODES != NVFP4_CODES || TARGET == TO_BF16, "only BF16 has the range");
 
     PORTABLE Converter(int from_type, int to_type) : from_type(from_type) {
         const format from = format_of(from_type);
-        is_integer = MAY_BE_INTEGERS && from.exponent_bits == 0;
+        is_integer = CODES == ANY_CODES && from.exponent_bits == 0;
         is_signed = from.is_signed;
         if (!CAN_SCALE || is_integer)
             return;
@@ -83,6 +90,7 @@ class Converter {
     PORTABLE uint32_t scale_of(float scale) const {
         /* E4M3's fields lie in FP16's when the value is 2^-8 of itself. */
         scale *= TARGET == TO_FP8 && to_e4m3 ? 0x1p-8f : 1;
+        scale *= CODES == NVFP4_CODES ? 0x1p126f / SHORTFALL : 1;
         return Middle::of(scale, scale);
     }
 
@@ -97,7 +105,7 @@ class Converter {
         };
         if (!CAN_SCALE || !blocks.data)
             each([](uint32_t) { return 1.0f; });
-        else if (blocks.mode == SCALE_VEC16_UE4M3)
+        else if (CODES == NVFP4_CODES || blocks.mode == SCALE_VEC16_UE4M3)
             each([](uint32_t code) { return decode_ue4m3(code); });
         else
             each([=](uint32_t code) { return gated_ue8m0(code) * power_of_two(-fold); });
@@ -180,7 +188,7 @@ class Converter {
             uint32_t pair = permute(raised, word, selector) * to_place & fields;
             if constexpr (BITS == 8)
                 pair |= permute(is_special, 0, selector | 0x8888) & Middle::EXPONENTS;
-            pairs[i] = Middle::multiply(pair, rebias);
+            pairs[i] = CODES == NVFP4_CODES ? pair : Middle::multiply(pair, rebias);
         }
     }
 

@@ -3,10 +3,6 @@
 
 #include "ptx.cuh"
 
-struct alignas(64) TensorMap {
-    uint64_t opaque[16];
-};
-
 DEVICE void barrier_init(uint32_t barrier, uint32_t arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
 }
@@ -86,13 +82,13 @@ DEVICE void grow_registers() {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
-DEVICE void tma_prefetch(const TensorMap &map) {
+DEVICE void tma_prefetch(const tensor_map &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
 /* Loads one box, and with `to_both` into both blocks of the cluster. */
-DEVICE void tma_load(const TensorMap &map, uint32_t byte, uint32_t row, uint32_t batch, uint32_t to,
-                     uint32_t barrier, bool to_both) {
+DEVICE void tma_load(const tensor_map &map, uint32_t byte, uint32_t row, uint32_t batch,
+                     uint32_t to, uint32_t barrier, bool to_both) {
 #define TMA_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
 #define TMA_OPERANDS "r"(to), "l"(&map), "r"(byte), "r"(row), "r"(batch), "r"(barrier)
     if (to_both)
@@ -105,7 +101,7 @@ DEVICE void tma_load(const TensorMap &map, uint32_t byte, uint32_t row, uint32_t
 }
 
 /* The same for data that is wanted once, and is not to push code or other data out of L2. */
-DEVICE void tma_load_once(const TensorMap &map, uint32_t byte, uint32_t row, uint32_t batch,
+DEVICE void tma_load_once(const tensor_map &map, uint32_t byte, uint32_t row, uint32_t batch,
                           uint32_t to, uint32_t barrier) {
     uint64_t policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
@@ -162,15 +158,17 @@ DEVICE void pin(uint32_t (&sums)[COUNT]) {
 }
 
 // clang-format off
-/* The names of the first 16 to 128 sums, which follow six other operands, and their bindings. */
+/* The names of the first 8 to 128 sums, which follow six other operands, and their bindings. */
 #define TEN(t) ",%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
-#define NAMES_32 "%6,%7,%8,%9" TEN(1) ",%20,%21"
+#define NAMES_16 "%6,%7,%8,%9,%10,%11,%12,%13"
+#define NAMES_32 NAMES_16 ",%14,%15,%16,%17,%18,%19,%20,%21"
 #define NAMES_64 NAMES_32 ",%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37"
 #define NAMES_128 NAMES_64 ",%38,%39" TEN(4) TEN(5) TEN(6)
 #define NAMES_192 NAMES_128 TEN(7) TEN(8) TEN(9) ",%100,%101"
 #define NAMES_256 NAMES_192 ",%102,%103,%104,%105,%106,%107,%108,%109" TEN(11) TEN(12) ",%130,%131,%132,%133"
 #define FOUR(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
-#define SUMS_32(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
+#define SUMS_16(i) FOUR(i), FOUR(i + 4)
+#define SUMS_32(i) SUMS_16(i), SUMS_16(i + 8)
 #define SUMS_64(i) SUMS_32(i), SUMS_32(i + 16)
 #define SUMS_128(i) SUMS_64(i), SUMS_64(i + 32)
 #define SUMS_192(i) SUMS_128(i), SUMS_64(i + 64)
@@ -191,9 +189,9 @@ DEVICE void pin(uint32_t (&sums)[COUNT]) {
 /* After the name come the operands' signs, and an option for each one in shared memory. */
 #define WGMMA(which, ...)                                                                          \
     if constexpr (INSTRUCTION == INSTRUCTION_##which) {                                            \
-        WGMMA_OF_WIDTH(32, __VA_ARGS__) WGMMA_OF_WIDTH(64, __VA_ARGS__)                            \
-        WGMMA_OF_WIDTH(128, __VA_ARGS__) WGMMA_OF_WIDTH(192, __VA_ARGS__)                          \
-        WGMMA_OF_WIDTH(256, __VA_ARGS__)                                                           \
+        WGMMA_OF_WIDTH(16, __VA_ARGS__) WGMMA_OF_WIDTH(32, __VA_ARGS__)                            \
+        WGMMA_OF_WIDTH(64, __VA_ARGS__) WGMMA_OF_WIDTH(128, __VA_ARGS__)                           \
+        WGMMA_OF_WIDTH(192, __VA_ARGS__) WGMMA_OF_WIDTH(256, __VA_ARGS__)                          \
     }
 
 /* sums = a * b, plus the old sums if `add`: 64 rows by WIDTH columns, over 32 bytes of k. `b` is a

@@ -43,6 +43,7 @@ class Block {
     /* Each slice is loaded while the one before it is multiplied. */
     template <int INSTRUCTION>
     DEVICE void sum(Sums &sums) {
+        constexpr int SLICES = decltype(ring)::STEP_BYTES / Slice::SLICE_BYTES;
         Slice slices[2];
         const auto load = [&](uint32_t step, int slice) {
             slices[slice % 2].load(args, ring, step, slice, warp_y, HEIGHT + warp_x);
@@ -55,16 +56,14 @@ class Block {
             if (BY_STAGES)
                 part.clear();
             UNROLL
-            for (int slice = 0; slice < Slice::SLICES; slice++) {
-                if (slice + 1 < Slice::SLICES) {
+            for (int slice = 0; slice < SLICES; slice++) {
+                if (slice + 1 < SLICES) {
                     load(step, slice + 1);
                 } else {
                     ring.await(step + 1);
                     load(step + 1, 0);
                 }
                 slices[slice % 2].template multiply<INSTRUCTION>(BY_STAGES ? part : sums);
-                if (slice == 0)
-                    ring.top_up(step);
             }
             UNROLL
             for (int s = 0; s < STRIPS; s++) {

@@ -17,22 +17,25 @@ template <int ABILITIES, int STRIPS, int WIDTH, int SUMMING>
 class Fragments {
   public:
     using Layout = UsualLayout;
-    static constexpr int SLICES = MMA_STEP_BYTES / 32;
+    static constexpr int SLICE_BYTES = 32;
 
     /* `y_row` and `x_row` are the warp's first rows in the stage. */
     template <typename Ring>
     DEVICE void load(const gemm_arguments &args, const Ring &ring, uint32_t step, int slice,
                      uint32_t y_row, uint32_t x_row) {
         const uint32_t lane = lane_index();
-        const char *y_from = ring.stage(step) + swizzled(y_row + lane % 16, 2 * slice + lane / 16);
-        const char *x_from =
-            ring.stage(step) + swizzled(x_row + lane % 8 + lane / 16 * 8, 2 * slice + lane / 8 % 2);
+        /* Opaque, or each slice's places would be kept in registers of their own. */
+        const auto place = [&](uint32_t row, uint32_t chunk) {
+            return ring.stage(step) + (opaque(ring.swizzled(row, chunk)) ^ SLICE_BYTES * slice);
+        };
+        const char *y_from = place(y_row + lane % 16, lane / 16);
+        const char *x_from = place(x_row + lane % 8 + lane / 16 * 8, lane / 8 % 2);
         UNROLL
         for (int i = 0; i < STRIPS; i++)
-            load_matrices(y[i], y_from + i * 16 * MMA_STEP_BYTES);
+            load_matrices(y[i], y_from + i * 16 * Ring::STEP_BYTES);
         UNROLL
         for (int i = 0; i < WIDTH / 16; i++)
-            load_matrices(x[i], x_from + i * 16 * MMA_STEP_BYTES);
+            load_matrices(x[i], x_from + i * 16 * Ring::STEP_BYTES);
 
         if constexpr (SUMMING == SUM_BLOCK_SCALED) {
             const auto load_scales = [&](int axis, const uint32_t *words, int apart, auto &scales) {
@@ -106,14 +109,15 @@ template <int STRIPS, int WIDTH>
 class VoltaFragments {
   public:
     using Layout = VoltaLayout;
-    static constexpr int SLICES = MMA_STEP_BYTES / 16;
+    static constexpr int SLICE_BYTES = 16;
 
     template <typename Ring>
     DEVICE void load(const gemm_arguments &, const Ring &ring, uint32_t step, int slice,
                      uint32_t y_row, uint32_t x_row) {
         const uint32_t lane = lane_index(), own = lane % 4 + lane / 16 * 4;
         const auto chunk = [&](uint32_t row) {
-            return *reinterpret_cast<const uint4 *>(ring.stage(step) + swizzled(row + own, slice));
+            return *reinterpret_cast<const uint4 *>(ring.stage(step) +
+                                                    ring.swizzled(row + own, slice));
         };
         UNROLL
         for (int i = 0; i < STRIPS; i++)

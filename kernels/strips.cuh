@@ -32,7 +32,7 @@ struct Strips {
 
     /* As weights.cuh wants. A lane holds its own rows' entries, and every 32nd column's. */
     static PORTABLE constexpr int held(int axis) {
-        return axis == Layout::DOWN ? STRIPS * HALVES : WIDTH / 32;
+        return axis == Layout::DOWN ? STRIPS * HALVES : divide_up(WIDTH, 32);
     }
 
     template <int AXIS>

@@ -48,15 +48,16 @@ class Block {
           staging(reinterpret_cast<uint32_t *>(shared + args.stages * stage_bytes)),
           barriers(shared_address(staging + 8 * WGMMA_STAGING_WORDS)) {}
 
-    DEVICE void run(const TensorMap &x_map, const TensorMap &y_map) const {
+    DEVICE void run(const tensor_maps &maps) const {
         if (threadIdx.x < args.stages) {
             barrier_init(full(threadIdx.x), 1);
             barrier_init(empty(threadIdx.x), (args.cooperative ? 8 : 4) * blocks);
             publish_barriers();
         }
         if (threadIdx.x == 32) {
-            tma_prefetch(x_map);
-            tma_prefetch(y_map);
+            UNROLL
+            for (int axis = 0; axis < 2; axis++)
+                tma_prefetch(maps.whole[axis]), tma_prefetch(maps.edge[axis]);
         }
         blocks == 1 ? __syncthreads() : cluster_sync();
         if (!await_gate(args.gate))
@@ -66,7 +67,7 @@ class Block {
         if (warp >= 8) {
             shrink_registers<24>();
             if (threadIdx.x == 8 * 32)
-                produce(X_IS_DOWN ? x_map : y_map, X_IS_DOWN ? y_map : x_map);
+                produce(maps);
         } else {
             grow_registers<240>();
             consume(warp);
@@ -96,7 +97,19 @@ class Block {
                size;
     }
 
-    DEVICE void produce(const TensorMap &down_map, const TensorMap &across_map) const {
+    DEVICE uint32_t rows_inside(int axis, uint32_t first, uint32_t count) const {
+        return min(max(int(args.panel.count[axis] - first), 0), count);
+    }
+
+    /* The map for `count` rows from `first` on; null if there are none. The rest of their place in
+     * a stage keeps what it held, which gives sums that nobody stores. */
+    DEVICE const tensor_map *map_for(const tensor_maps &maps, int axis, uint32_t first,
+                                     uint32_t count) const {
+        const uint32_t inside = rows_inside(axis, first, count);
+        return inside == count ? &maps.whole[axis] : inside ? &maps.edge[axis] : nullptr;
+    }
+
+    DEVICE void produce(const tensor_maps &maps) const {
         const bool shares_down = args.shared_axis == DOWN,
                    shares_across = args.shared_axis == ACROSS;
         /* Each block of a pair loads half of the shared operand's lines, for both. */
@@ -105,30 +118,38 @@ class Block {
         Cursor at;
         for (uint32_t number = first_tile(); number < args.grid.total; number += tile_step()) {
             const Tile tile(args.grid, number);
-            const uint32_t row = corner(tile, DOWN), column = corner(tile, ACROSS) + across_half;
+            const uint32_t row = corner(tile, DOWN), column = corner(tile, ACROSS);
             const uint32_t down_batch = args.rows[DOWN].batch_step ? tile.batch : 0;
             const uint32_t across_batch = args.rows[ACROSS].batch_step ? tile.batch : 0;
+            const tensor_map *const down_map =
+                TURNED ? &maps.whole[DOWN]
+                       : map_for(maps, DOWN, row + down_half, args.height >> shares_down);
+            const tensor_map *const across_map =
+                map_for(maps, ACROSS, column + across_half, WIDTH >> shares_across);
+            const uint32_t lines = (TURNED ? args.height : rows_inside(DOWN, row, args.height)) +
+                                   boxes() * rows_inside(ACROSS, column, WIDTH);
             ROLLED
             for (uint32_t step = 0; step < args.grid.steps; step++, at.advance(args.stages)) {
                 const uint32_t byte = (tile.first_step + step) * WGMMA_STEP_BYTES;
                 const uint32_t to = ring + at.stage * stage_bytes, done = full(at.stage);
                 const auto load_down = [&](uint32_t position, uint32_t line, uint32_t first) {
-                    tma_load(down_map, position, line, down_batch,
+                    tma_load(*down_map, position, line, down_batch,
                              to + (first + down_half) * WGMMA_STEP_BYTES, done, shares_down);
                 };
                 barrier_wait(empty(at.stage), at.phase ^ 1);
-                barrier_expect_bytes(done, stage_bytes);
+                barrier_expect_bytes(done, lines * WGMMA_STEP_BYTES);
                 if (WIDENED)
-                    tma_load_once(down_map, byte, row, down_batch, to, done);
-                else
-                    TURNED ? load_down(row, byte + down_half, 0)
-                           : load_down(byte, row + down_half, 0);
+                    tma_load_once(*down_map, byte, row, down_batch, to, done);
+                else if (TURNED)
+                    load_down(row, byte + down_half, 0);
+                else if (down_map)
+                    load_down(byte, row + down_half, 0);
                 if (TURNED && args.cooperative)
                     load_down(row + HEIGHT, byte + down_half, HEIGHT);
                 ROLLED
-                for (uint32_t box = 0; box < boxes(); box++)
-                    tma_load(across_map, byte * boxes() + box * WGMMA_STEP_BYTES, column,
-                             across_batch,
+                for (uint32_t box = 0; box < boxes() && across_map; box++)
+                    tma_load(*across_map, byte * boxes() + box * WGMMA_STEP_BYTES,
+                             column + across_half, across_batch,
                              to + (args.height + box * WIDTH + across_half) * WGMMA_STEP_BYTES,
                              done, shares_across);
             }
@@ -256,7 +277,8 @@ class Block {
             pin(strip);
     }
 
-    /* `row` is the warp's first in a stage. Each chunk is widened while the one before it runs. */
+    /* `row` is the warp's first in a stage. Each chunk is widened while the one before it runs
+     * and the one after it is read. */
     DEVICE void sum_widened(Sums &sums, Cursor &at, uint32_t row, const Tile &tile,
                             uint32_t x) const {
         const auto sum = [&](auto widener) {
@@ -268,12 +290,15 @@ class Block {
                 const char *const rows =
                     static_cast<char *>(__cvta_shared_to_generic(start + row * WGMMA_STEP_BYTES));
                 const uint64_t b = wgmma_descriptor(start + args.height * WGMMA_STEP_BYTES);
-                widener.begin_step();
                 barrier_wait(full(at.stage), at.phase);
+                auto next = widener.read(rows, 0, 0);
                 UNROLL
                 for (int i = 0; i < CHUNKS * STRIPS; i++) {
                     uint32_t fragments[SLICES][4];
-                    widener.widen(rows, i % STRIPS, i / STRIPS, fragments);
+                    const auto words = next;
+                    if (i + 1 < CHUNKS * STRIPS)
+                        next = widener.read(rows, (i + 1) % STRIPS, (i + 1) / STRIPS);
+                    widener.widen(words, i % STRIPS, i / STRIPS, fragments);
                     UNROLL
                     for (auto &words : fragments)
                         pin(words);
@@ -287,10 +312,18 @@ class Block {
                     wgmma_commit();
                     wgmma_wait<1>();
                 }
+                widener.next_scales();
                 wgmma_wait<0>();
                 release(at.stage);
                 at.advance(args.stages);
             } while (++step < args.grid.steps);
+            UNROLL
+            for (auto &strip : sums.strips) {
+                pin(strip);
+                UNROLL
+                for (uint32_t &sum : strip)
+                    sum = bits_as<uint32_t>(bits_as<float>(sum) * widener.SHORTFALL);
+            }
         };
         const operand &source = args.operands[AXIS_X];
         if (source.view.bits == 8)
@@ -299,9 +332,6 @@ class Block {
             sum(Widener<4, 32>(args, tile.batch, x, tile.first_step));
         else
             sum(Widener<4, 16>(args, tile.batch, x, tile.first_step));
-        UNROLL
-        for (auto &strip : sums.strips)
-            pin(strip);
     }
 
     /* While one warpgroup adds, the other keeps the tensor cores busy. */
@@ -344,8 +374,8 @@ class Block {
 
 #define X(name, ...)                                                                               \
     KERNEL(name, WGMMA_THREADS, 1)                                                                 \
-    (ARGUMENT gemm_arguments args, ARGUMENT TensorMap x_map, ARGUMENT TensorMap y_map) {           \
+    (ARGUMENT gemm_arguments args, ARGUMENT tensor_maps maps) {                                    \
         extern __shared__ __align__(1024) char shared[];                                           \
-        Block<__VA_ARGS__>(args, shared).run(x_map, y_map);                                        \
+        Block<__VA_ARGS__>(args, shared).run(maps);                                                \
     }
 FOR_EACH_WGMMA_KERNEL(X)

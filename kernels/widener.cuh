@@ -8,11 +8,17 @@
  * consecutive chunks of four rows, whatever their places along k: y is dealt out to agree. */
 template <int BITS, int BLOCK>
 class Widener {
-    using Convert = Converter<BITS, TO_BF16, false>;
+    using Convert = Converter<BITS, TO_BF16, BLOCK == 16 ? NVFP4_CODES : FLOAT_CODES>;
     static constexpr int ROWS = 4, LANE_BLOCKS = 8 * WGMMA_STEP_BYTES / 4 / BITS / BLOCK;
 
   public:
     static constexpr int CHUNKS = 2, SLICES = 2 * Convert::GROWTH; /* of a step; of a chunk */
+    static constexpr float SHORTFALL = Convert::SHORTFALL;
+
+    /* One chunk of a strip's two rows. */
+    struct Words {
+        uint32_t of[8];
+    };
 
     /* `x` is the warp's first row in the panel. */
     DEVICE Widener(const gemm_arguments &args, uint32_t batch, uint32_t x, uint32_t first_step)
@@ -23,10 +29,11 @@ class Widener {
                           block & ~3);
         blocks_left = source.scales.data ? divide_up(source.k, BLOCK) - block : 0;
         load_scales();
+        next_scales();
     }
 
-    /* A NaN in the padding of the scales would get through the zeros of the data. */
-    DEVICE void begin_step() {
+    /* Before each step. A NaN in the padding of the scales would get through the data's zeros. */
+    DEVICE void next_scales() {
         const uint32_t first = lane_index() * LANE_BLOCKS % 4;
         uint32_t codes[ROWS * LANE_BLOCKS];
         UNROLL
@@ -41,20 +48,25 @@ class Widener {
     }
 
     /* `rows` are the warp's, in the 128-byte swizzle. */
-    DEVICE void widen(const char *rows, int strip, int chunk,
-                      uint32_t (&fragments)[SLICES][4]) const {
-        uint32_t in[8], scales[8], out[4 * SLICES];
+    static DEVICE Words read(const char *rows, int strip, int chunk) {
+        Words words;
         UNROLL
         for (int half = 0; half < 2; half++) {
             const uint32_t place = (lane_index() % 4 * CHUNKS + chunk) ^ row(half) % 8;
-            const uint4 words = *reinterpret_cast<const uint4 *>(
+            const uint4 four = *reinterpret_cast<const uint4 *>(
                 rows + row(2 * strip + half) * WGMMA_STEP_BYTES + 16 * place);
-            memcpy(&in[4 * half], &words, sizeof words);
+            memcpy(&words.of[4 * half], &four, sizeof four);
         }
+        return words;
+    }
+
+    DEVICE void widen(const Words &words, int strip, int chunk,
+                      uint32_t (&fragments)[SLICES][4]) const {
+        uint32_t scales[8], out[4 * SLICES];
         UNROLL
         for (int i = 0; i < 8; i++)
             scales[i] = factors[(8 * (2 * strip + i / 4) + 4 * chunk + i % 4) * LANE_BLOCKS / 8];
-        convert(in, scales, out);
+        convert(words.of, scales, out);
         UNROLL
         for (int i = 0; i < 4 * SLICES; i++)
             fragments[i / 4][i % 4] = out[i % 2 * 2 * SLICES + i / 2];

@@ -55,37 +55,43 @@ static int load_function(struct gpu *gpu, enum family family, enum kernel kernel
     return error;
 }
 
-struct tensor_map {
-    _Alignas(128) char opaque[128];
-};
-
-/* Ready rows of any type as bytes, in boxes of one stage, or of half of it for a pair's share. A
- * turned operand's boxes are one warpgroup's. */
-static int encode_map(const struct launch *launch, int axis, struct tensor_map *map) {
-    const struct gemm_arguments *args = &launch->arguments.gemm;
-    const struct kernel_entry *kernel = &kernel_table[launch->kernel];
+/* Ready rows of any type as bytes, in boxes of `lines`. */
+static int encode_map(const struct gemm_arguments *args, int axis, uint32_t lines,
+                      struct tensor_map *map) {
     const struct ready_rows *rows = &args->rows[axis];
     const uint32_t count = args->panel.count[axis];
-    const uint32_t lines = rows->turned                            ? WGMMA_STEP_BYTES
-                           : axis == (int)down_for(kernel->intake) ? args->height
-                                                                   : (uint32_t)kernel->width;
     const uint64_t extents[] = {rows->turned ? count : rows->bytes,
                                 rows->turned ? rows->bytes : count,
                                 rows->batch_step ? args->panel.batches : 1};
     const uint64_t strides[] = {rows->row_step,
                                 rows->batch_step ? rows->batch_step : rows->row_step};
-    const uint32_t box[] = {WGMMA_STEP_BYTES, lines >> (args->shared_axis == axis), 1};
+    const uint32_t box[] = {WGMMA_STEP_BYTES, lines, 1};
     return driver()->cuTensorMapEncodeTiled(map, DRIVER_TENSOR_MAP_UINT8, 3, rows->data, extents,
                                             strides, box, (const uint32_t[]){1, 1, 1}, 0,
                                             DRIVER_TENSOR_MAP_SWIZZLE_128B,
                                             DRIVER_TENSOR_MAP_L2_PROMOTION_256B, 0);
 }
 
+/* A box is one stage's, or half of it for a pair's share. A turned operand's is one warpgroup's. */
+static int encode_maps(const struct launch *launch, int axis, struct tensor_maps *maps) {
+    const struct gemm_arguments *args = &launch->arguments.gemm;
+    const struct kernel_entry *kernel = &kernel_table[launch->kernel];
+    const bool turned = args->rows[axis].turned;
+    const uint32_t in_stage = turned                                  ? WGMMA_STEP_BYTES
+                              : axis == (int)down_for(kernel->intake) ? args->height
+                                                                      : (uint32_t)kernel->width;
+    const uint32_t lines = in_stage >> (args->shared_axis == axis);
+    const uint32_t at_edge = turned ? 0 : args->panel.count[axis] % lines;
+    const int error = encode_map(args, axis, lines, &maps->whole[axis]);
+    maps->edge[axis] = maps->whole[axis];
+    return error || !at_edge ? error : encode_map(args, axis, at_edge, &maps->edge[axis]);
+}
+
 static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, void *stream) {
     enum { FIRST_DRIVER_TO_CAPTURE_OVERLAP = 12030 };
-    struct tensor_map maps[2];
+    _Alignas(128) struct tensor_maps maps;
     for (int axis = 0; axis < 2 && kernel_table[launch->kernel].source == SOURCE_wgmma; axis++) {
-        const int error = encode_map(launch, axis, &maps[axis]);
+        const int error = encode_maps(launch, axis, &maps);
         if (error)
             return error;
     }
@@ -103,7 +109,7 @@ static int launch_on_hopper(const struct gpu *gpu, const struct launch *launch, 
                                                 attributes,
                                                 launch->cluster[0] * launch->cluster[1] > 1 ? 2
                                                                                             : 1};
-    void *arguments[] = {(void *)&launch->arguments, &maps[AXIS_X], &maps[AXIS_Y]};
+    void *arguments[] = {(void *)&launch->arguments, &maps};
     return driver()->cuLaunchKernelEx(&configuration, gpu->functions[FAMILY_SM90][launch->kernel],
                                       arguments, NULL);
 }

@@ -70,26 +70,30 @@ static void pack(struct walk *w, const bool stale[2]) {
                             PACK_THREADS,
                             .arguments.pack = {.panel = w->panel, .gate = w->gate}};
     struct pack_arguments *args = &launch.arguments.pack;
-    int64_t bytes = 0;
+    int64_t bytes = 0, written = 0; /* what the warps span of one operand; what both really take */
     for (int axis = 0; axis < 2; axis++) {
         if (!stale[axis] || !w->pass->packed[axis])
             continue;
         args->operands[axis] = operand_with(w, axis, true);
         args->rows[axis] = rows_of(w, axis);
         args->types[axis] = w->pass->form.types[axis];
-        bytes = larger(bytes, round_up(w->panel.count[axis], 64) *
-                                  round_up(args->rows[axis].bytes, 128) *
-                                  (args->rows[axis].batch_step ? w->panel.batches : 1));
+        const int64_t entries = args->rows[axis].batch_step ? w->panel.batches : 1;
+        const int64_t warp_rows = args->operands[axis].view.swapped ? 64 : 32;
+        bytes = larger(bytes, round_up(w->panel.count[axis], warp_rows) *
+                                  round_up(args->rows[axis].bytes, 128) * entries);
+        written += entries * w->panel.count[axis] * args->rows[axis].bytes;
         launch.grid[1]++;
     }
     if (launch.grid[1] == 0)
         return;
 
-    /* Little work goes in small blocks, to reach every SM. */
-    enum { THREAD_BYTES = 128 };
+    /* Little work goes in small blocks, to reach every SM. Hardly any goes in a few full ones, so
+     * that the main loop can set itself up on the other SMs meanwhile. */
+    enum { THREAD_BYTES = 128, HARDLY_ANY = 128 << 10 };
     const int64_t threads = divide_up(bytes, THREAD_BYTES), sms = w->plan->sm_count;
-    launch.threads =
-        smaller(round_up(divide_up(threads, larger(sms / launch.grid[1], 1)), 32), PACK_THREADS);
+    if (written > HARDLY_ANY)
+        launch.threads = smaller(round_up(divide_up(threads, larger(sms / launch.grid[1], 1)), 32),
+                                 PACK_THREADS);
     launch.grid[0] = smaller(divide_up(threads, launch.threads), PACK_BLOCKS_PER_SM * sms);
     emit(w, &launch);
 }
@@ -142,7 +146,6 @@ static struct launch skinny_launch(const struct walk *w, const struct epilogue *
 }
 
 static struct launch tiled_launch(const struct walk *w, const struct epilogue *epilogue) {
-    enum { BAND_WIDTH = 2048 }; /* about the side of the square that one wave of tiles covers */
     const struct tiling *t = &w->pass->tiling;
     const bool is_wgmma = kernel_table[t->kernel].source == SOURCE_wgmma;
     struct tile_grid grid = {
@@ -151,7 +154,7 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
         .splits = t->splits,
         .steps = t->steps,
     };
-    grid.band = smaller(BAND_WIDTH / t->tile[AXIS_X], grid.count[AXIS_X]);
+    grid.band = smaller(WAVE_SIDE / t->tile[AXIS_X], grid.count[AXIS_X]);
     grid.total = grid.count[AXIS_X] * grid.count[AXIS_Y] * w->panel.batches * grid.splits;
     const bool widens = kernel_table[t->kernel].intake == X_WIDENED;
     const int x_type =
@@ -172,7 +175,7 @@ static struct launch tiled_launch(const struct walk *w, const struct epilogue *e
             .gate = w->gate,
             .epilogue = *epilogue,
             .instruction = w->pass->instruction,
-            .k_per_step = 8 * (is_wgmma ? WGMMA_STEP_BYTES : MMA_STEP_BYTES) / type_bits(x_type),
+            .k_per_step = 8 * t->step_bytes / type_bits(x_type),
             .stages = t->stages,
             .height = t->height,
             .shared_axis = t->shared_axis,

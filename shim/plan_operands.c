@@ -57,7 +57,7 @@ const char *obstacle_in(const struct operand *o, const struct form *form, int ax
 static unsigned skinny_limit(const struct operand operands[2], enum axis large_axis,
                              double entries_per_sm, int abilities, const struct form *form) {
     /* Elements of the large operand for each SM. */
-    enum { LEAST_SHARE = 1 << 15, LEAST_UNALIGNED_SHARE = 1 << 17, WIDENING_SHARE = 1 << 18 };
+    enum { LEAST_SHARE = 1 << 15, LEAST_UNALIGNED_SHARE = 1 << 17 };
     const struct operand *large = &operands[large_axis];
     const int small_axis = 1 - (int)large_axis;
     if (!(abilities & HAS_WGMMA))
@@ -66,8 +66,7 @@ static unsigned skinny_limit(const struct operand operands[2], enum axis large_a
     const enum intake intake =
         large_axis == AXIS_X ? intake_for(operands, form, abilities) : X_READY;
     const double share = (double)large->rows * large->k * entries_per_sm;
-    if (is_ready(large, form, large_axis, SOURCE_wgmma) || intake == X_TURNED ||
-        (intake == X_WIDENED && share >= WIDENING_SHARE))
+    if (is_ready(large, form, large_axis, SOURCE_wgmma) || intake != X_READY)
         return 0;
     /* It must widen FP8, and it saves little where a small pack is launched anyway. */
     const bool aligned = has_aligned_lines(&large->view);

@@ -4,20 +4,22 @@
 
 #include <string.h>
 
-/* Times are in SM cycles, and rates in bytes a cycle. Most were fitted to the order of 9,750
- * timings on an H200. SM_PACK_RATE, EPILOGUE_STAGE_CYCLES and those of widening are estimates. */
-static const double STEP_CYCLES = 21, LEAST_STEP_CYCLES = 203, LOAD_LATENCY = 1800,
-                    LOAD_CYCLES = 51;
-static const double SHARED_RATE = 156, SM_LOAD_RATE = 153, L2_LOAD_RATE = 8760,
-                    STRADDLING_COST = 2.4;
-static const double SM_STORE_RATE = 22, L2_STORE_RATE = 3500, MEMORY_RATE = 2110;
-static const double TILE_CYCLES = 1220, PATCH_CYCLES = 500, EPILOGUE_STAGE_CYCLES = 250;
-static const double FINISH_CYCLES = 5000, SPLIT_CYCLES = 390, PARTS_RATE = 1060;
-static const double START_CYCLES = 830, PAIR_CYCLES = 117;
-static const double CLUSTER_SUM_CYCLES = 1200, CLUSTER_RATE = 20;
-static const double PACK_CYCLES = 9760, SM_PACK_RATE = 10, PACK_RATE = 1120;
-static const double TURNING_ALONE = 0.27, TURNING_TOGETHER = 0.023, TURNING_PROMOTED = 0.215;
-static const double WIDENING_CYCLES = 1000, GROWTH_CYCLES = 300, WIDENING_HINDRANCE = 0.4;
+/* Times are in SM cycles, and rates in bytes a cycle. They were fitted to the order of 11,071
+ * timings on an H200, and those of widening to 188 shapes, each timed widened and packed. */
+static const double STEP_CYCLES = 15.9, LEAST_STEP_CYCLES = 210, LOAD_LATENCY = 2250,
+                    LOAD_CYCLES = 86.3;
+static const double SHARED_RATE = 167, SM_LOAD_RATE = 112, L2_LOAD_RATE = 9930,
+                    STRADDLING_COST = 2.25;
+static const double SM_STORE_RATE = 23.6, L2_STORE_RATE = 2290, MEMORY_RATE = 3460;
+static const double TILE_CYCLES = 861, PATCH_CYCLES = 694, EPILOGUE_STAGE_CYCLES = 248;
+static const double FINISH_CYCLES = 6470, SPLIT_CYCLES = 341, PARTS_RATE = 869;
+static const double L2_BYTES = 1.86e7, REREAD_RATE = 829;
+static const double START_CYCLES = 1330, PAIR_CYCLES = 140;
+static const double CLUSTER_SUM_CYCLES = 951, CLUSTER_RATE = 8.8;
+static const double PACK_CYCLES = 8460, SM_PACK_RATE = 12.9, PACK_RATE = 1700;
+static const double TURNING_ALONE = 0.358, TURNING_TOGETHER = 0.0148, TURNING_PROMOTED = 0.31;
+static const double WIDENING_START = 5000, WIDENING_CYCLES = 800, GROWTH_CYCLES = 400,
+                    WIDENING_HINDRANCE = 0.3;
 
 enum { MOST_CANDIDATES = 192, MOST_K_BLOCKS = 8, MOST_OPTIONAL_SPLITS = 32 };
 
@@ -49,7 +51,7 @@ static double step_cycles(const struct workload *w, const struct tiling *t, doub
     const struct kernel_entry *kernel = &kernel_table[t->kernel];
     const double height = kernel->height << t->cooperative, width = kernel->width;
     if (kernel->source == SOURCE_mma)
-        return height * width / 48 + (height + width) / 4 + 170;
+        return t->step_bytes / 64.0 * (height * width / 48 + (height + width) / 4) + 170;
 
     const enum axis down = down_for(w->intake);
     const double shared_rows = height / 64 * (64 + width) + t->height + width;
@@ -101,10 +103,17 @@ static double estimate(const struct workload *w, const struct tiling *t) {
                  elements = (double)w->count[AXIS_X] * (double)w->count[AXIS_Y] * batches;
     const double inputs =
         (double)(w->count[AXIS_X] + w->count[AXIS_Y] * w->growth) * (double)w->k_bytes * batches;
-    const double memory = (inputs + elements * w->output_bytes) / MEMORY_RATE;
+    /* Each wave reads its band's rows again, as far as L2 cannot keep an entry's operands. */
+    const double wave_rows =
+        WAVE_SIDE + busy / blocks * t->tile[AXIS_X] * t->tile[AXIS_Y] / WAVE_SIDE;
+    const double reread = slower(1 - L2_BYTES * batches / inputs, 0) * (waves - 1) * wave_rows *
+                          t->steps * t->step_bytes;
+    const double memory =
+        (inputs + elements * w->output_bytes) / MEMORY_RATE + reread / REREAD_RATE;
     const double finish = FINISH_CYCLES + t->splits * (SPLIT_CYCLES + 4 * elements / PARTS_RATE);
     /* A block that finds an idle SM sets itself up while the kernel before it still runs. */
-    const double start = (blocks - 1) * PAIR_CYCLES + (2 * busy > w->sm_count ? START_CYCLES : 0);
+    const double start = (blocks - 1) * PAIR_CYCLES + (2 * busy > w->sm_count ? START_CYCLES : 0) +
+                         (w->intake == X_WIDENED ? WIDENING_START : 0);
     const double cluster_sum =
         CLUSTER_SUM_CYCLES + 4.0 * t->tile[AXIS_X] * t->tile[AXIS_Y] / CLUSTER_RATE;
     return start + (t->k_blocks > 1 ? cluster_sum : 0) +
@@ -126,9 +135,8 @@ static void add_candidate(const struct workload *w, struct tiling t, int64_t ste
 }
 
 /* Adds the tiling with as few splits as it may have, with enough to fill the GPU, and half that. */
-static void add_splits(const struct workload *w, const struct tiling *t, int step_bytes,
-                       struct candidates *list) {
-    const int64_t steps = divide_up(w->k_bytes, step_bytes);
+static void add_splits(const struct workload *w, const struct tiling *t, struct candidates *list) {
+    const int64_t steps = divide_up(w->k_bytes, t->step_bytes);
     const int64_t slots = w->sm_count / (t->shared_axis == AXIS_NONE ? 1 : 2);
     const int64_t filling = smaller(smaller(slots / tile_count(w, t), steps / 4),
                                     smaller(w->most_splits, MOST_OPTIONAL_SPLITS));
@@ -145,7 +153,7 @@ static int64_t clusters_at_once(int sm_count, int blocks) {
 /* Adds the tiling with k shared in the largest clusters that all run at once, and in half that. */
 static void add_clusters(const struct workload *w, const struct tiling *t,
                          struct candidates *list) {
-    const int64_t steps = divide_up(w->k_bytes, WGMMA_STEP_BYTES);
+    const int64_t steps = divide_up(w->k_bytes, t->step_bytes);
     int blocks = (int)smaller(MOST_K_BLOCKS, steps / w->least_splits);
     while (blocks > 1 && clusters_at_once(w->sm_count, blocks) < tile_count(w, t) * w->least_splits)
         blocks--;
@@ -160,6 +168,7 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     struct tiling t = {
         .kernel = kernel,
         .threads = WGMMA_THREADS,
+        .step_bytes = WGMMA_STEP_BYTES,
         .cooperative = cooperative,
         .shared_axis = shared_axis,
         .height = height,
@@ -178,7 +187,7 @@ static void add_wgmma(const struct workload *w, enum kernel kernel, bool coopera
     t.stages =
         (int)smaller((w->shared_bytes - WGMMA_FIXED_SHARED_BYTES) / stage_bytes, WGMMA_MAX_STAGES);
     t.shared_bytes = t.stages * stage_bytes + WGMMA_FIXED_SHARED_BYTES;
-    add_splits(w, &t, WGMMA_STEP_BYTES, list);
+    add_splits(w, &t, list);
     if (shared_axis == AXIS_NONE && kernel_table[kernel].height * width <= WGMMA_MOST_SHARED_SUMS)
         add_clusters(w, &t, list);
 }
@@ -189,16 +198,18 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
         entry->needs & ~w->abilities)
         return;
     if (entry->source == SOURCE_mma) {
-        const int ring_bytes = mma_stages(w->abilities) *
-                               mma_stage_bytes(entry->height + entry->width, entry->summing);
+        const int rows = entry->height + entry->width;
+        const int ring_bytes = mma_stages(w->abilities, w->summing, rows) *
+                               mma_stage_bytes(w->abilities, w->summing, rows);
         const struct tiling t = {
             .kernel = kernel,
             .tile = {entry->width, entry->height},
             .threads = MMA_THREADS,
             .shared_bytes = (int)larger(ring_bytes, MMA_THREADS / 8 * STAGING_WORDS),
+            .step_bytes = mma_step_bytes(w->abilities, w->summing),
             .shared_axis = AXIS_NONE,
         };
-        add_splits(w, &t, MMA_STEP_BYTES, list);
+        add_splits(w, &t, list);
         return;
     }
     /* Widening sets the pace, so both warpgroups must be at it. */

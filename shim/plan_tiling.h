@@ -4,6 +4,8 @@
 #include "../kernels/arguments.h"
 #include "kernel_table.h"
 
+enum { WAVE_SIDE = 2048 }; /* about that of the square that one wave of tiles covers */
+
 /* It has no padding, and is compared as bytes. */
 struct workload {
     enum source source; /* wgmma, mma or skinny */
@@ -25,7 +27,7 @@ struct workload {
 struct tiling {
     enum kernel kernel;
     int tile[2]; /* the output of one block, or of one pair of blocks */
-    int splits, steps;
+    int splits, steps, step_bytes;
     int threads, shared_bytes;
     double cycles;
 

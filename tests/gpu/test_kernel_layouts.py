@@ -104,6 +104,20 @@ def test_long_k_gives_the_same_bits_twice(ours, case):
 
 
 @over(
+    cases(a=["i8", "e4m3"], op=["TN", "NN"], shape=(528, 27, 6160), sm_count=[0, 48, 20]),
+    cases(a="bf16", shape=(528, 27, 6160), sm_count=[0, 48, 20]),
+    cases(a="e2m1", a_scale="vec16", b_scale="vec16", shape=[(2000, 9, 7968), (2992, 50, 6016)]),
+    cases(a="e4m3", a_scale="vec128", b_scale="vec128", shape=(256, 40, 8192)),
+    cases(a="bf16", d="bf16", shape=(250, 31, 4104), batch=2, beta=2, epilogue="gelu_bias"),
+    cases(a="e4m3", d="e4m3", c="bf16", shape=(256, 32, 8192), amax=True),
+)
+def test_on_hopper_a_cluster_adds_the_parts_of_k(workers, case):
+    outcome = workers["force"].check(case)
+    if outcome.logged("arch") == "sm90":
+        outcome.require("finish" not in outcome.logged("kernel"), "the parts went through memory")
+
+
+@over(
     cases(a=ONE_OF_EACH_WIDTH, op=["TN", "NT"], pad=[1, 32], shape=(128, 96, 256), beta=1),
     cases(a=ONE_OF_EACH_WIDTH, op=["TN", "NT"], shift=[1, 4], shape=(128, 96, 256)),
     cases(a=["i8", "e2m1"], op=["TN", "NN"], shift=3, pad=3, shape=(520, 5, 256)),

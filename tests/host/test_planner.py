@@ -218,6 +218,13 @@ def test_hopper_runs_aligned_nn_bytes_with_no_scratch(element, output):
     assert "turned" in kernel
 
 
+@pytest.mark.parametrize("transa", "TN")
+def test_hopper_shares_a_long_k_in_clusters_with_no_scratch(transa):
+    problem = dense(512, 32, 8192, "i8", "i8", "i32", transa=transa)
+    (launch,) = plan_of(problem, H100, scratch_bytes=0).launches
+    assert launch.cluster[1] > 1 and launch.k_per_split >= 8192
+
+
 @pytest.mark.parametrize("n", [1, 16, 100])
 @pytest.mark.parametrize("mode", ["vec16_ue4m3", "vec32_ue8m0"])
 def test_hopper_widens_fp4_weights_as_they_lie(mode, n):
