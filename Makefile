@@ -153,7 +153,8 @@ $(VENV)/test-packages $(VENV)/lint-packages: | $(VENV)/bin/pip
 packages_for = $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/$(1)-packages)
 
 test: all $(BUILD)/libtcshim-test.so $(EXAMPLES) $(BENCHMARKS) $(call packages_for,test)
-	BUILD_DIR=$(BUILD) CUDA_HOME=$(CUDA_HOME) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(TESTS)
+	BUILD_DIR=$(BUILD) CUDA_HOME=$(CUDA_HOME) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 \
+	    --dist worksteal $(TESTS)
 
 # Needs gcc-aarch64-linux-gnu and qemu-user-static. The real cuBLAS releases are x86-64 code.
 test-aarch64: AARCH64 := CC=aarch64-linux-gnu-gcc
