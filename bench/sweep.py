@@ -77,7 +77,7 @@ def measure(gemms: Iterable[Gemm], cublas_timer: Timer, our_timer: Timer) -> Ite
 def main() -> int:
     parser = timers.argument_parser(__doc__)
     parser.add_argument("--count", type=int, default=300, help="the number of shapes (300)")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=4, help="0 to 3 were used to set the rules (4)")
     options = parser.parse_args()
 
     gemms = random_gemms(options.count, options.seed)
