@@ -99,18 +99,19 @@ enum {
     REDUCTION_THREADS = 256,
 };
 
-/* Steps of a whole line of memory are quicker to copy. But a step must not span two FP32 block
- * scales, and without cp.async it must fit in registers. */
-SHARED_FUNCTION int mma_step_bytes(int abilities, int summing) {
-    return abilities & HAS_ASYNC_COPY && summing == SUM_DIRECT ? 128 : 64;
+/* These take the `rows` of both operands together. A small tile waits for memory at each step, so
+ * it takes long ones, unless they would span two block scales or have to fit in registers. */
+SHARED_FUNCTION int mma_step_bytes(int abilities, int summing, int rows) {
+    return abilities & HAS_ASYNC_COPY && summing == SUM_DIRECT && rows <= 128 ? 128 : 64;
 }
 
-/* `rows` of both operands together. */
 SHARED_FUNCTION int mma_stage_bytes(int abilities, int summing, int rows) {
-    return rows * (mma_step_bytes(abilities, summing) + (summing == SUM_BLOCK_SCALED ? 8 : 0));
+    return rows *
+           (mma_step_bytes(abilities, summing, rows) + (summing == SUM_BLOCK_SCALED ? 8 : 0));
 }
 
-/* As many as fit on sm_86, and at least two. */
 SHARED_FUNCTION int mma_stages(int abilities, int summing, int rows) {
-    return !(abilities & HAS_ASYNC_COPY) || rows > 256 ? 2 : summing == SUM_DIRECT ? 3 : 4;
+    if (!(abilities & HAS_ASYNC_COPY))
+        return 2;
+    return mma_step_bytes(abilities, summing, rows) == 128 ? 3 : 4;
 }

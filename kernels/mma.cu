@@ -64,6 +64,8 @@ class Block {
                     load(step + 1, 0);
                 }
                 slices[slice % 2].template multiply<INSTRUCTION>(BY_STAGES ? part : sums);
+                if (slice == 0)
+                    ring.top_up(step);
             }
             UNROLL
             for (int s = 0; s < STRIPS; s++) {

@@ -24,12 +24,10 @@ class Fragments {
     DEVICE void load(const gemm_arguments &args, const Ring &ring, uint32_t step, int slice,
                      uint32_t y_row, uint32_t x_row) {
         const uint32_t lane = lane_index();
-        /* Opaque, or each slice's places would be kept in registers of their own. */
-        const auto place = [&](uint32_t row, uint32_t chunk) {
-            return ring.stage(step) + (opaque(ring.swizzled(row, chunk)) ^ SLICE_BYTES * slice);
-        };
-        const char *y_from = place(y_row + lane % 16, lane / 16);
-        const char *x_from = place(x_row + lane % 8 + lane / 16 * 8, lane / 8 % 2);
+        const char *y_from =
+            ring.stage(step) + Ring::swizzled(y_row + lane % 16, 2 * slice + lane / 16);
+        const char *x_from = ring.stage(step) + Ring::swizzled(x_row + lane % 8 + lane / 16 * 8,
+                                                               2 * slice + lane / 8 % 2);
         UNROLL
         for (int i = 0; i < STRIPS; i++)
             load_matrices(y[i], y_from + i * 16 * Ring::STEP_BYTES);
@@ -117,7 +115,7 @@ class VoltaFragments {
         const uint32_t lane = lane_index(), own = lane % 4 + lane / 16 * 4;
         const auto chunk = [&](uint32_t row) {
             return *reinterpret_cast<const uint4 *>(ring.stage(step) +
-                                                    ring.swizzled(row + own, slice));
+                                                    Ring::swizzled(row + own, slice));
         };
         UNROLL
         for (int i = 0; i < STRIPS; i++)

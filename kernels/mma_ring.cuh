@@ -5,7 +5,7 @@
 #include "tile.cuh"
 
 /* A stage holds the y operand's rows, then the x operand's, and then any block scales. Each step
- * reads its own stage, and then calls await() for the next. */
+ * calls top_up(), reads the rest of its own stage, and calls await() for the next. */
 template <int ABILITIES, int HEIGHT, int WIDTH, int SUMMING>
 class Ring {
     static constexpr bool ASYNC = ABILITIES & HAS_ASYNC_COPY;
@@ -13,16 +13,18 @@ class Ring {
     static constexpr int STAGE_BYTES = mma_stage_bytes(ABILITIES, SUMMING, ROWS);
 
   public:
-    static constexpr int STEP_BYTES = mma_step_bytes(ABILITIES, SUMMING);
+    static constexpr int STEP_BYTES = mma_step_bytes(ABILITIES, SUMMING, ROWS);
 
     DEVICE Ring(const gemm_arguments &args, const Tile &tile, char *shared)
-        : args(args), tile(tile), shared(shared) {
+        : args(args), tile(tile), shared(shared),
+          whole_steps(
+              min(args.grid.steps, args.operands[AXIS_X].k / args.k_per_step - tile.first_step)) {
         UNROLL
-        for (int axis = 0; axis < 2; axis++) {
+        for (int i = 0; i < COPIES; i++) {
+            const int axis = axis_of(i * ROWS_AT_ONCE);
             const ready_rows &rows = args.rows[axis];
-            const uint32_t row = panel_row(axis, threadIdx.x / CHUNKS);
-            from[axis] = rows.data + tile.batch * rows.batch_step + row * rows.row_step;
-            rows_left[axis] = args.panel.count[axis] - row;
+            from[i] = rows.data + tile.batch * rows.batch_step +
+                      panel_row(axis, i * ROWS_AT_ONCE + threadIdx.x / CHUNKS) * rows.row_step;
         }
         for (int step = 0; step < STAGES - 1; step++)
             fetch(step);
@@ -30,7 +32,7 @@ class Ring {
 
     /* A 16-byte chunk's place in a stage. Any eight rows have theirs in different banks. */
     static DEVICE uint32_t swizzled(uint32_t row, uint32_t chunk) {
-        return row * STEP_BYTES + (chunk ^ (row * STEP_BYTES / 128 % CHUNKS)) * 16;
+        return row * STEP_BYTES + (chunk ^ (row / (128 / STEP_BYTES) % CHUNKS)) * 16;
     }
 
     DEVICE char *stage(uint32_t step) const { return shared + step % STAGES * STAGE_BYTES; }
@@ -45,19 +47,21 @@ class Ring {
                (args.k_per_step / 2 >> block_shift(args.operands[axis].scales));
     }
 
-    /* Also starts to refill the stage before it. */
+    DEVICE void top_up(uint32_t step) {
+        if (ASYNC)
+            fetch(step + STAGES - 1);
+    }
+
     DEVICE void await(uint32_t step) {
         if constexpr (ASYNC) {
             await_copies<STAGES - 2>();
-            __syncthreads();
-            fetch(step + STAGES - 1);
         } else {
             UNROLL
             for (int i = 0; i < COPIES; i++)
                 *reinterpret_cast<uint4 *>(place(step, i)) = held[i];
             fetch(step + 1);
-            __syncthreads();
         }
+        __syncthreads();
     }
 
     /* After which the memory is free for the epilogue. */
@@ -73,21 +77,17 @@ class Ring {
     const gemm_arguments &args;
     const Tile &tile;
     char *const shared;
-    const char *from[2];   /* this thread's first row of each operand */
-    uint32_t rows_left[2]; /* from there on */
-    uint4 held[COPIES];    /* without cp.async, the next stage waits in registers */
+    const uint32_t whole_steps; /* those before the end of k or of this split */
+    const char *from[COPIES];
+    uint4 held[COPIES]; /* without cp.async, the next stage waits in registers */
 
     static DEVICE int axis_of(uint32_t stage_row) { return stage_row < HEIGHT ? AXIS_Y : AXIS_X; }
 
-    static DEVICE uint32_t tile_row(uint32_t stage_row) {
-        return stage_row < HEIGHT ? stage_row : stage_row - HEIGHT;
-    }
-
-    /* Rows past the end repeat an earlier one; their sums are never stored. */
-    DEVICE uint32_t panel_row(int axis, uint32_t row) const {
-        const uint32_t first =
-            axis == AXIS_Y ? tile.index[AXIS_Y] * HEIGHT : tile.index[AXIS_X] * WIDTH;
-        return min(first + row, args.panel.count[axis] - 1);
+    /* Rows past the end repeat the last one; their sums are never stored. */
+    DEVICE uint32_t panel_row(int axis, uint32_t stage_row) const {
+        const uint32_t row = axis == AXIS_Y ? tile.index[AXIS_Y] * HEIGHT + stage_row
+                                            : tile.index[AXIS_X] * WIDTH + stage_row - HEIGHT;
+        return min(row, args.panel.count[axis] - 1);
     }
 
     DEVICE char *place(uint32_t step, int copy) const {
@@ -95,35 +95,25 @@ class Ring {
                copy * ROWS_AT_ONCE * STEP_BYTES;
     }
 
-    /* The copies are in a loop of one turn at most. The assembler would turn a branch into
-     * predicates and spread them among the multiplies, and then they come late. No multiply runs
-     * during that loop, so their addresses are worked out before it. */
     DEVICE void fetch(uint32_t step) {
-        char *const to = place(step, 0);
+        step < whole_steps ? fetch<false>(step) : fetch<true>(step);
+    }
+
+    template <bool RAGGED>
+    DEVICE void fetch(uint32_t step) {
         const uint32_t byte = (tile.first_step + step) * STEP_BYTES + threadIdx.x % CHUNKS * 16;
-        const char *chunks[COPIES];
         UNROLL
         for (int i = 0; i < COPIES; i++) {
-            const int axis = axis_of(i * ROWS_AT_ONCE);
-            const uint32_t row = tile_row(i * ROWS_AT_ONCE);
-            const int64_t apart = ROWS_AT_ONCE * args.rows[axis].row_step;
-            chunks[i] = row == 0 ? from[axis] + byte
-                                 : chunks[i - 1] + (row < opaque(rows_left[axis]) ? apart : 0);
-            asm volatile("" : "+l"(chunks[i]));
+            const bool inside = !RAGGED || (step < args.grid.steps &&
+                                            byte < args.rows[axis_of(i * ROWS_AT_ONCE)].bytes);
+            const char *chunk = from[i] + (inside ? byte : 0);
+            if constexpr (ASYNC)
+                copy_async<16>(place(step, i), chunk, inside ? 16 : 0);
+            else
+                held[i] = inside ? *reinterpret_cast<const uint4 *>(chunk) : uint4{};
         }
-        ROLLED
-        for (const uint32_t end = opaque(min(step + 1, args.grid.steps)); step < end; step++) {
-            UNROLL
-            for (int i = 0; i < COPIES; i++) {
-                const bool inside = byte < args.rows[axis_of(i * ROWS_AT_ONCE)].bytes;
-                if constexpr (ASYNC)
-                    copy_async<16>(to + i * ROWS_AT_ONCE * STEP_BYTES, chunks[i], inside ? 16 : 0);
-                else
-                    held[i] = inside ? __ldg(reinterpret_cast<const uint4 *>(chunks[i])) : uint4{};
-            }
-            if constexpr (SUMMING == SUM_BLOCK_SCALED)
-                fetch_scales(step);
-        }
+        if constexpr (SUMMING == SUM_BLOCK_SCALED)
+            fetch_scales(step);
         commit_copies();
     }
 
@@ -131,7 +121,7 @@ class Ring {
         static_assert(ROWS == MMA_THREADS, "a thread copies one row's scales");
         const int axis = axis_of(threadIdx.x);
         const operand &o = args.operands[axis];
-        const uint32_t row = args.panel.first[axis] + panel_row(axis, tile_row(threadIdx.x));
+        const uint32_t row = args.panel.first[axis] + panel_row(axis, threadIdx.x);
         UNROLL
         for (int half = 0; half < 2; half++) {
             const uint32_t block = first_block(step, half, axis) / 4 * 4;

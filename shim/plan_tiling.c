@@ -206,7 +206,7 @@ static void add_kernel(const struct workload *w, enum kernel kernel, struct cand
             .tile = {entry->width, entry->height},
             .threads = MMA_THREADS,
             .shared_bytes = (int)larger(ring_bytes, MMA_THREADS / 8 * STAGING_WORDS),
-            .step_bytes = mma_step_bytes(w->abilities, w->summing),
+            .step_bytes = mma_step_bytes(w->abilities, w->summing, rows),
             .shared_axis = AXIS_NONE,
         };
         add_splits(w, &t, list);
