@@ -224,18 +224,22 @@ static bool is_large_or_long_int8(const struct problem *p) {
     return has_inputs(p, TYPE_I8) && (is_large(p) || p->k >= 1024) && has_sides_of(p, 2);
 }
 
+static bool has_both_along_k(const struct problem *p) {
+    return p->a.order == (p->a.op == OP_N ? ORDER_ROW : ORDER_COL) &&
+           p->b.order == (p->b.op == OP_N ? ORDER_COL : ORDER_ROW);
+}
+
 static bool has_slow_int8_layout(const struct problem *p) {
     if (p->k < 128) /* storing D takes most of the time, whatever the kernel */
         return false;
-    const bool a_along_k = p->a.order == (p->a.op == OP_N ? ORDER_ROW : ORDER_COL);
-    const bool b_along_k = p->b.order == (p->b.op == OP_N ? ORDER_COL : ORDER_ROW);
     const bool aligned = is_aligned(p, 16) && p->k % 16 == 0 && p->m % 16 == 0;
-    return !a_along_k || !b_along_k ||
-           (!aligned && is_large(p) && has_sides_of(p, SIDE_TO_REALIGN));
+    return !has_both_along_k(p) || (!aligned && is_large(p) && has_sides_of(p, SIDE_TO_REALIGN));
 }
 
+/* cuBLAS is quick on a small TN call with few columns. */
 static bool is_slow_int8_to_fp32(const struct problem *p) {
-    return is_large_or_long_int8(p) && p->d.type == TYPE_F32;
+    const bool is_small_and_thin = !is_large(p) && p->n <= 16 && has_both_along_k(p);
+    return is_large_or_long_int8(p) && p->d.type == TYPE_F32 && !is_small_and_thin;
 }
 
 static bool is_large_unaligned_16_bit(const struct problem *p) {

@@ -167,6 +167,12 @@ def test_int8_with_a_short_k_stays_with_cublas_in_any_layout():
     assert claims(calls) == [None, "slow-int8-layout"]
 
 
+def test_small_int8_to_fp32_with_few_columns_stays_with_cublas_in_tn():
+    sizes = ["m=352, n=3", "m=352, n=17", "m=352, n=3, operation={3: 0}", "m=8192, n=3"]
+    calls = [f"matmul(a=I8, d=F32, k=1112, {size})" for size in sizes]
+    assert [bool(rule) for rule in claims(calls)] == [False, True, True, True]
+
+
 def test_speed_rules_need_fast_mode():
     assert claims([f"matmul({LARGE}, d=F32)"], TCSHIM_MODE="auto") == [None]
 
