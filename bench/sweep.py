@@ -77,7 +77,9 @@ def measure(gemms: Iterable[Gemm], cublas_timer: Timer, our_timer: Timer) -> Ite
 def main() -> int:
     parser = timers.argument_parser(__doc__)
     parser.add_argument("--count", type=int, default=300, help="the number of shapes (300)")
-    parser.add_argument("--seed", type=int, default=4, help="0 to 3 were used to set the rules (4)")
+    parser.add_argument(
+        "--seed", type=int, default=4, help="the rules were set on 0 to 3 and 5 (4)"
+    )
     options = parser.parse_args()
 
     gemms = random_gemms(options.count, options.seed)
