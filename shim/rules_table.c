@@ -236,10 +236,13 @@ static bool has_slow_int8_layout(const struct problem *p) {
     return !has_both_along_k(p) || (!aligned && is_large(p) && has_sides_of(p, SIDE_TO_REALIGN));
 }
 
+static bool is_large_or_long_int8_to_fp32(const struct problem *p) {
+    return is_large_or_long_int8(p) && p->d.type == TYPE_F32;
+}
+
 /* cuBLAS is quick on a small TN call with few columns. */
-static bool is_slow_int8_to_fp32(const struct problem *p) {
-    const bool is_small_and_thin = !is_large(p) && p->n <= 16 && has_both_along_k(p);
-    return is_large_or_long_int8(p) && p->d.type == TYPE_F32 && !is_small_and_thin;
+static bool is_not_small_thin_tn(const struct problem *p) {
+    return is_large(p) || p->n > 16 || !has_both_along_k(p);
 }
 
 static bool is_large_unaligned_16_bit(const struct problem *p) {
@@ -357,7 +360,7 @@ const struct rule rules[] = {
      .reason = "cuBLAS is slow on INT8 that is not aligned TN",
      .source = MEASURED, .reproduced = true},
     {"slow-int8-to-fp32", RULE_SLOW, .capabilities = {90, 91},
-     .screens = is_slow_int8_to_fp32,
+     .screens = is_large_or_long_int8_to_fp32, .confirms = is_not_small_thin_tn,
      .reason = "cuBLAS is slow on INT8 to FP32",
      .source = MEASURED, .reproduced = true},
     {"slow-unaligned", RULE_SLOW, .capabilities = {90, 91},

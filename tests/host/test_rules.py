@@ -173,6 +173,11 @@ def test_small_int8_to_fp32_with_few_columns_stays_with_cublas_in_tn():
     assert [bool(rule) for rule in claims(calls)] == [False, True, True, True]
 
 
+def test_small_int8_to_fp32_with_few_columns_is_taken_with_b_transposed():
+    call = "matmul(a=I8, d=F32, m=352, n=4, k=1112, operation={3: 1, 4: 1})"
+    assert claims([call], TCSHIM_RULES="-slow-int8-layout") == ["slow-int8-to-fp32"]
+
+
 def test_speed_rules_need_fast_mode():
     assert claims([f"matmul({LARGE}, d=F32)"], TCSHIM_MODE="auto") == [None]
 
