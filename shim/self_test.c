@@ -114,9 +114,14 @@ static bool run_on(struct trial *t, enum kernel kernel, struct problem *p, void 
     return false;
 }
 
+/* Results that are all 0 prove nothing: they start so. */
 static bool agree(const struct problem *p, const uint32_t *got, const uint32_t *wanted) {
-    if (p->scalar_type == TYPE_I32)
-        return memcmp(got, wanted, 4 * p->m * p->n) == 0;
+    if (p->scalar_type == TYPE_I32) {
+        uint32_t seen = 0;
+        for (int64_t i = 0; i < p->m * p->n; i++)
+            seen |= wanted[i];
+        return seen && memcmp(got, wanted, 4 * p->m * p->n) == 0;
+    }
     float highest = 0, worst = 0;
     for (int64_t i = 0; i < p->m * p->n; i++) {
         float a = 0, b = 0;
