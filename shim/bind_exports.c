@@ -1,6 +1,7 @@
 /* The exported symbols and the wrappers that dlsym() hands out, all made from entries.h. */
 #include "bind.h"
 #include "cublas.h"
+#include "cublas_majors.h"
 #include "hot.h"
 #include "loader.h"
 #include "log_calls.h"
@@ -11,13 +12,9 @@
 
 struct binding wrapped_bindings[2][WRAPPED_COPIES];
 
-enum { OLDEST_MAJOR = 11 };
-static struct binding linked_bindings[2][3] = {
-    {{.soname = "libcublas.so.11"}, {.soname = "libcublas.so.12"}, {.soname = "libcublas.so.13"}},
-    {{.soname = "libcublasLt.so.11"},
-     {.soname = "libcublasLt.so.12"},
-     {.soname = "libcublasLt.so.13"}},
-};
+#define LINKED(...) {.soname = SONAME(__VA_ARGS__)},
+static struct binding linked_bindings[2][MAJORS] = {{FOR_EACH_MAJOR(LINKED, "libcublas")},
+                                                    {FOR_EACH_MAJOR(LINKED, "libcublasLt")}};
 
 /* libcublas itself calls cublasLtMatmul, and that call has been routed already. */
 static __thread bool inside __attribute__((tls_model("initial-exec")));
@@ -146,7 +143,7 @@ FOR_EACH_ENTRY(X)
     EXPORT(linked_##major##_##name, #name "@" LIBRARY_##kind ".so." #major)                        \
     (DECLARATION(kind, __VA_ARGS__)) {                                                             \
         return through_##name(CALL(kind, __VA_ARGS__),                                             \
-                              &linked_bindings[IS_LT(kind)][(major)-OLDEST_MAJOR]);                \
+                              &linked_bindings[IS_LT(kind)][NEWEST_MAJOR - (major)]);              \
     }
 
 #define UNVERSIONED(name, kind, ...)                                                               \
@@ -166,9 +163,7 @@ FOR_EACH_ENTRY(X)
 _Static_assert(WRAPPED_COPIES == 6, "FOR_EACH_COPY lists them");
 
 #define X(...)                                                                                     \
-    VERSIONED(11, __VA_ARGS__)                                                                     \
-    VERSIONED(12, __VA_ARGS__)                                                                     \
-    VERSIONED(13, __VA_ARGS__)                                                                     \
+    FOR_EACH_MAJOR(VERSIONED, __VA_ARGS__)                                                         \
     UNVERSIONED(__VA_ARGS__)                                                                       \
     FOR_EACH_COPY(WRAPPER, __VA_ARGS__)
 FOR_EACH_ENTRY(X)

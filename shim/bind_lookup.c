@@ -1,6 +1,7 @@
 /* Callers that name no version: those of dlsym(), and code that was linked without cuBLAS. */
 #include "bind.h"
 #include "cublas.h"
+#include "cublas_majors.h"
 #include "loader.h"
 #include "settings.h"
 #include "text.h"
@@ -9,12 +10,8 @@
 #include <link.h>
 #include <stdlib.h>
 
-/* The libraries whose interface we know, newest first. */
-static const char *const sonames[2][3] = {
-    {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"},
-    {"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"},
-};
-enum { MAJORS = sizeof *sonames / sizeof **sonames };
+static const char *const sonames[2][MAJORS] = {{FOR_EACH_MAJOR(SONAME, "libcublas")},
+                                               {FOR_EACH_MAJOR(SONAME, "libcublasLt")}};
 
 static bool is_lt(enum entry entry) {
     return starts_with(entry_names[entry], "cublasLt");

@@ -1,5 +1,5 @@
 /* The parts of cuBLAS's interface that we use, as cublas_api.h and cublasLt.h define them. They are
- * the same in versions 11, 12 and 13. */
+ * the same in each version that cublas_majors.h lists. */
 #pragma once
 
 #include "problem.h"

@@ -1,6 +1,7 @@
 #include "client.h"
 
 #include "../shim/cublas_abi.h"
+#include "../shim/cublas_majors.h"
 #include "../shim/problem_shape.h"
 #include "../shim/values.h"
 
@@ -37,7 +38,7 @@ void client_load(char *const files[], int file_count, struct greeting *greeting)
             snprintf(greeting->failure, sizeof greeting->failure, "%s", dlerror());
 
     /* libcublas goes first: which libcublasLt it brings in is part of what doctor reports. */
-    for (int major = 13; major >= 11 && !lt; major--) {
+    for (int major = NEWEST_MAJOR; major > NEWEST_MAJOR - MAJORS && !lt; major--) {
         cublas = open_release("libcublas", major, file_count ? RTLD_NOLOAD : 0);
         lt = open_release("libcublasLt", major, file_count ? RTLD_NOLOAD : 0);
     }
