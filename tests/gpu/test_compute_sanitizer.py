@@ -39,7 +39,7 @@ def test_the_problems_reach_every_kernel():
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_kernel_is_clean(tool, family):
     # memcheck is quick enough to take every type and layout too, in the five most ragged shapes.
-    numbers = {*first_problems(family).values(), *range(70 if tool == "memcheck" else 0)}
+    numbers = {*first_problems(family).values(), *range(90 if tool == "memcheck" else 0)}
     options = f"--tool={tool}", "--error-exitcode=1", "--print-limit=5", *TOOLS[tool]
     command = SANITIZER, *options, launch.build("edges"), *sorted(numbers)
     done = launch.run(*command, **FORCE, **launch.on_family(family))

@@ -56,6 +56,14 @@ static void sum_a(cublasLtMatmulDesc_t operation, const struct gemm *g) {
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *, allocate(4 * g->m));
 }
 
+static void keep_relu_mask(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    const int64_t ld = (g->m + 127) / 128 * 128;
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_RELU_AUX);
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t, ld);
+    SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, void *,
+        allocate(ld / 8 * g->n));
+}
+
 #define INTO_INT32(type, compute) LT_DIRECT, type, type, CUDA_R_32I, compute
 #define INTO_FP32(type, compute) LT_DIRECT, type, type, CUDA_R_32F, compute
 
@@ -76,6 +84,12 @@ static const struct gemm kinds[] = {
     {INTO_FP32(CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32), .transb = true},
     {INTO_FP32(CUDA_R_16F, CUBLAS_COMPUTE_32F), .describe = sum_a},
     {INTO_FP32(CUDA_R_16BF, CUBLAS_COMPUTE_32F_PEDANTIC), .transb = true},
+    {INTO_FP32(CUDA_R_16BF, CUBLAS_COMPUTE_32F), .describe = keep_relu_mask},
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .batch = 3},
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .transb = true, .a_order = CUBLASLT_ORDER_COL32,
+     .b_order = CUBLASLT_ORDER_COL4_4R2_8C},
+    {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .transb = true, .a_order = CUBLASLT_ORDER_COL32,
+     .b_order = CUBLASLT_ORDER_COL32_2R_4R4},
 };
 
 static const int64_t shapes[][3] = {
@@ -90,13 +104,16 @@ static const int64_t shapes[][3] = {
 /* A is ones and B is ones, or zeros under XOR: each element of D is k. */
 static void run(const struct lane *lane, size_t number) {
     struct gemm g = kinds[number % COUNT(kinds)];
-    const int64_t *shape = shapes[number / COUNT(kinds)], count = shape[0] * shape[1];
+    const int64_t *shape = shapes[number / COUNT(kinds)];
     g.m = shape[0];
     g.n = shape[1];
     g.k = shape[2];
-    g.batch = 1;
-    g.a = filled(g.a_type, g.m * g.k, 1);
-    g.b = filled(g.b_type, g.n * g.k, g.compute != TCSHIM_COMPUTE_XOR_POPC);
+    g.batch = g.batch ?: 1;
+    g.a_stride = elements_of(g.a_order, g.m, g.k);
+    g.b_stride = elements_of(g.b_order, g.n, g.k);
+    const int64_t count = g.batch * g.m * g.n;
+    g.a = filled(g.a_type, g.batch * g.a_stride, 1);
+    g.b = filled(g.b_type, g.batch * g.b_stride, g.compute != TCSHIM_COMPUTE_XOR_POPC);
     g.d = filled(g.d_type, count, 0);
     CHECK(multiply(lane, &g));
 

@@ -58,6 +58,17 @@ size_t bytes_of(cudaDataType type, int64_t count) {
     return (count * bits_of(type) + 7) / 8;
 }
 
+static int64_t ld_of(cublasLtOrder_t order, int64_t rows) {
+    const int64_t tile_rows = order == CUBLASLT_ORDER_COL32_2R_4R4  ? 32
+                              : order == CUBLASLT_ORDER_COL4_4R2_8C ? 8
+                                                                    : 1;
+    return order == CUBLASLT_ORDER_COL ? rows : (rows + tile_rows - 1) / tile_rows * tile_rows * 32;
+}
+
+int64_t elements_of(cublasLtOrder_t order, int64_t rows, int64_t columns) {
+    return ld_of(order, rows) * (order == CUBLASLT_ORDER_COL ? columns : (columns + 31) / 32);
+}
+
 uint32_t code_of(cudaDataType type, int value) {
     const union {
         float number;
@@ -100,11 +111,14 @@ static cudaDataType scalar_type_of(const struct gemm *g) {
     return g->compute == CUBLAS_COMPUTE_16F ? CUDA_R_16F : CUDA_R_32F;
 }
 
-static cublasLtMatrixLayout_t layout_of(cudaDataType type, bool transposed, int64_t rows,
-                                        int64_t columns, int64_t batch, int64_t stride) {
-    const int64_t ld = transposed ? columns : rows;
+static cublasLtMatrixLayout_t layout_of(cudaDataType type, cublasLtOrder_t order, bool transposed,
+                                        int64_t rows, int64_t columns, int64_t batch,
+                                        int64_t stride) {
+    const int64_t stored_rows = transposed ? columns : rows;
     cublasLtMatrixLayout_t layout;
-    CHECK(cublasLtMatrixLayoutCreate(&layout, type, ld, transposed ? rows : columns, ld));
+    CHECK(cublasLtMatrixLayoutCreate(&layout, type, stored_rows, transposed ? rows : columns,
+                                     ld_of(order, stored_rows)));
+    SET(MatrixLayout, layout, CUBLASLT_MATRIX_LAYOUT_ORDER, int32_t, order);
     SET(MatrixLayout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t, batch);
     SET(MatrixLayout, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t, stride);
     return layout;
@@ -118,9 +132,12 @@ static cublasStatus_t matmul(const struct lane *lane, const struct gemm *g, cons
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t, g->transb);
     if (g->describe)
         g->describe(operation, g);
-    cublasLtMatrixLayout_t a = layout_of(g->a_type, g->transa, g->m, g->k, g->batch, g->a_stride);
-    cublasLtMatrixLayout_t b = layout_of(g->b_type, g->transb, g->k, g->n, g->batch, g->b_stride);
-    cublasLtMatrixLayout_t d = layout_of(g->d_type, false, g->m, g->n, g->batch, g->m * g->n);
+    cublasLtMatrixLayout_t a =
+        layout_of(g->a_type, g->a_order, g->transa, g->m, g->k, g->batch, g->a_stride);
+    cublasLtMatrixLayout_t b =
+        layout_of(g->b_type, g->b_order, g->transb, g->k, g->n, g->batch, g->b_stride);
+    cublasLtMatrixLayout_t d =
+        layout_of(g->d_type, CUBLASLT_ORDER_COL, false, g->m, g->n, g->batch, g->m * g->n);
 
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
     cublasLtMatmulHeuristicResult_t choice;

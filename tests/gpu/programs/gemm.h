@@ -1,4 +1,4 @@
-/* One column-major GEMM through any entry point, as a program that knows nothing of the shim. */
+/* One GEMM through any entry point, as a program that knows nothing of the shim. */
 #pragma once
 
 #include "../../../include/tcshim.h"
@@ -41,6 +41,7 @@ struct gemm {
     cudaDataType a_type, b_type, d_type;
     cublasComputeType_t compute;
     bool transa, transb, accumulates;
+    cublasLtOrder_t a_order, b_order; /* for cuBLASLt: COL, or one of the tiled orders */
     int64_t m, n, k, batch, a_stride, b_stride;
     void *a, *b, *d;
     /* For cuBLASLt: sets any further attributes. May be null. */
@@ -64,6 +65,9 @@ int64_t free_gpu_bytes(void);
 
 int bits_of(cudaDataType type);
 size_t bytes_of(cudaDataType type, int64_t count);
+
+/* Of a matrix as it is stored, with the padding that completes its tiles. */
+int64_t elements_of(cublasLtOrder_t order, int64_t rows, int64_t columns);
 
 /* The bits of a small whole number: 0 to 2, or any that INT32 or FP32 holds. */
 uint32_t code_of(cudaDataType type, int value);
