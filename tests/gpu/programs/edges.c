@@ -18,10 +18,10 @@ static void *filled(cudaDataType type, int64_t count, int value) {
 }
 
 static void *unit_scales(int mode, int64_t rows, int64_t k) {
-    const int64_t blocks = (k + 127) / 128, tile_column = 512 * ((rows + 127) / 128);
+    const int64_t blocks = divide_up(k, 128), tile_column = 512 * divide_up(rows, 128);
     return mode == VEC128_32F    ? filled(CUDA_R_32F, rows * blocks, 1)
            : mode == VEC32_UE8M0 ? filled(CUDA_R_8U, tile_column * blocks, 127)
-                                 : filled(CUDA_R_8F_E4M3, tile_column * ((k + 63) / 64), 1);
+                                 : filled(CUDA_R_8F_E4M3, tile_column * divide_up(k, 64), 1);
 }
 
 static void set_scales(cublasLtMatmulDesc_t operation, const struct gemm *g, int mode) {
@@ -57,7 +57,7 @@ static void sum_a(cublasLtMatmulDesc_t operation, const struct gemm *g) {
 }
 
 static void keep_relu_mask(cublasLtMatmulDesc_t operation, const struct gemm *g) {
-    const int64_t ld = (g->m + 127) / 128 * 128;
+    const int64_t ld = round_up(g->m, 128);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_RELU_AUX);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t, ld);
     SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, void *,

@@ -55,18 +55,18 @@ int bits_of(cudaDataType type) {
 }
 
 size_t bytes_of(cudaDataType type, int64_t count) {
-    return (count * bits_of(type) + 7) / 8;
+    return divide_up(count * bits_of(type), 8);
 }
 
 static int64_t ld_of(cublasLtOrder_t order, int64_t rows) {
     const int64_t tile_rows = order == CUBLASLT_ORDER_COL32_2R_4R4  ? 32
                               : order == CUBLASLT_ORDER_COL4_4R2_8C ? 8
                                                                     : 1;
-    return order == CUBLASLT_ORDER_COL ? rows : (rows + tile_rows - 1) / tile_rows * tile_rows * 32;
+    return order == CUBLASLT_ORDER_COL ? rows : 32 * round_up(rows, tile_rows);
 }
 
 int64_t elements_of(cublasLtOrder_t order, int64_t rows, int64_t columns) {
-    return ld_of(order, rows) * (order == CUBLASLT_ORDER_COL ? columns : (columns + 31) / 32);
+    return ld_of(order, rows) * (order == CUBLASLT_ORDER_COL ? columns : divide_up(columns, 32));
 }
 
 uint32_t code_of(cudaDataType type, int value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../../include/tcshim.h"
+#include "../../../shim/rounding.h"
 
 #include <cublasLt.h>
 #include <cublas_v2.h>
