@@ -21,11 +21,14 @@ TOOLS = {"memcheck": ["--padding=256", "--report-api-errors=no"], "racecheck": [
 
 
 @functools.cache
+def run_all(family):
+    return launch.run(launch.build("edges"), **FORCE, **launch.on_family(family))
+
+
 def first_problems(family):
     """The number of the first problem that reaches each kernel. Only the planner knows."""
-    log = launch.run(launch.build("edges"), **FORCE, **launch.on_family(family)).stderr
     first = {}
-    for number, names in enumerate(launch.kernels(log)):
+    for number, names in enumerate(launch.kernels(run_all(family).stderr)):
         first = dict.fromkeys(names, number) | first
     return first
 
@@ -39,7 +42,8 @@ def test_the_problems_reach_every_kernel():
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_kernel_is_clean(tool, family):
     # memcheck is quick enough to take every type and layout too, in the five most ragged shapes.
-    numbers = {*first_problems(family).values(), *range(90 if tool == "memcheck" else 0)}
+    (kinds,) = support.figures("kinds", run_all(family))
+    numbers = {*first_problems(family).values(), *range(5 * kinds if tool == "memcheck" else 0)}
     options = f"--tool={tool}", "--error-exitcode=1", "--print-limit=5", *TOOLS[tool]
     command = SANITIZER, *options, launch.build("edges"), *sorted(numbers)
     done = launch.run(*command, **FORCE, **launch.on_family(family))

@@ -3,7 +3,8 @@
 #include "gemm.h"
 
 /* cublasLt.h has these from CUDA 12.9 on. */
-enum { A_SCALE_MODE = 31, B_SCALE_MODE = 32, VEC16_UE4M3 = 1, VEC32_UE8M0 = 2, VEC128_32F = 4 };
+enum { A_SCALE_MODE = 31, B_SCALE_MODE = 32, D_OUT_SCALE_POINTER = 36, D_OUT_SCALE_MODE = 37 };
+enum { VEC16_UE4M3 = 1, VEC32_UE8M0 = 2, VEC128_32F = 4 };
 
 /* On two SMs, the large tiles pay off at sizes that a sanitizer gets through quickly. */
 static void use_two_sms(cublasLtMatmulDesc_t operation, const struct gemm *g) {
@@ -64,6 +65,12 @@ static void keep_relu_mask(cublasLtMatmulDesc_t operation, const struct gemm *g)
         allocate(ld / 8 * g->n));
 }
 
+static void quantise_d(cublasLtMatmulDesc_t operation, const struct gemm *g) {
+    SET(MatmulDesc, operation, (int)D_OUT_SCALE_MODE, int32_t, VEC16_UE4M3);
+    SET(MatmulDesc, operation, (int)D_OUT_SCALE_POINTER, void *,
+        unit_scales(VEC16_UE4M3, g->n, g->m));
+}
+
 #define INTO_INT32(type, compute) LT_DIRECT, type, type, CUDA_R_32I, compute
 #define INTO_FP32(type, compute) LT_DIRECT, type, type, CUDA_R_32F, compute
 
@@ -90,6 +97,8 @@ static const struct gemm kinds[] = {
      .b_order = CUBLASLT_ORDER_COL4_4R2_8C},
     {INTO_INT32(CUDA_R_8I, CUBLAS_COMPUTE_32I), .transb = true, .a_order = CUBLASLT_ORDER_COL32,
      .b_order = CUBLASLT_ORDER_COL32_2R_4R4},
+    {LT_DIRECT, CUDA_R_8F_E4M3, CUDA_R_8F_E4M3, R_4F_E2M1, CUBLAS_COMPUTE_32F, .transa = true,
+     .describe = quantise_d},
 };
 
 static const int64_t shapes[][3] = {
@@ -101,7 +110,18 @@ static const int64_t shapes[][3] = {
     {511, 31, 1056},
 };
 
-/* A is ones and B is ones, or zeros under XOR: each element of D is k. */
+/* Each element of D is k. Its block's scale brings that to FP4's largest code. */
+static void check_result(const struct gemm *g, int64_t count) {
+    const int bits = bits_of(g->d_type);
+    const uint32_t wanted = g->d_type == R_4F_E2M1 ? 7 : code_of(g->d_type, g->k);
+    uint32_t *d = malloc(4 * count);
+    CHECK(cudaMemcpy(d, g->d, bytes_of(g->d_type, count), cudaMemcpyDeviceToHost));
+    for (int64_t at = 0; at < count * bits; at += bits)
+        REQUIRE((d[at / 32] >> at % 32 & ~0U >> (32 - bits)) == wanted);
+    free(d);
+}
+
+/* A is ones and B is ones, or zeros under XOR. */
 static void run(const struct lane *lane, size_t number) {
     struct gemm g = kinds[number % COUNT(kinds)];
     const int64_t *shape = shapes[number / COUNT(kinds)];
@@ -114,20 +134,17 @@ static void run(const struct lane *lane, size_t number) {
     const int64_t count = g.batch * g.m * g.n;
     g.a = filled(g.a_type, g.batch * g.a_stride, 1);
     g.b = filled(g.b_type, g.batch * g.b_stride, g.compute != TCSHIM_COMPUTE_XOR_POPC);
-    g.d = filled(g.d_type, count, 0);
+    /* FP4 is stored by atomics on whole words. */
+    g.d = filled(g.d_type, round_up(count, 32 / bits_of(g.d_type)), 0);
     CHECK(multiply(lane, &g));
-
-    uint32_t *d = malloc(4 * count);
-    CHECK(cudaMemcpy(d, g.d, 4 * count, cudaMemcpyDeviceToHost));
-    for (int64_t at = 0; at < count; at++)
-        REQUIRE(d[at] == code_of(g.d_type, g.k));
-    free(d);
+    check_result(&g, count);
 }
 
 int main(int count, char **arguments) {
     struct lane lane = {0};
     CHECK(cudaFree(NULL));
     CHECK(cublasLtCreate(&lane.lt));
+    printf("kinds=%zu\n", COUNT(kinds));
     for (int i = 1; i < count; i++)
         run(&lane, atoi(arguments[i]));
     for (size_t number = 0; count == 1 && number < COUNT(kinds) * COUNT(shapes); number++)
