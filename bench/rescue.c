@@ -12,7 +12,7 @@
 
 /* Odd leading dimensions, which cuBLAS refuses in INT8. */
 enum { M = 131, N = 67, K = 259, BATCH = 2 };
-enum { ROUNDS = 41, CALLS_PER_ROUND = 50, BUFFER_BYTES = 1 << 22 };
+enum { ROUNDS = 301, CALLS_PER_ROUND = 50, BUFFER_BYTES = 1 << 22 };
 
 static const int32_t one = 1, zero = 0;
 static CUstream stream;
@@ -110,10 +110,16 @@ static size_t count_launches(int (*call)(void)) {
 }
 
 static void report(const char *name, int (*call)(void)) {
-    const double first_us = host_us(call, 1), each_us = usual_host_us(call);
+    const double first_us = host_us(call, 1);
     const size_t launches = count_launches(call);
-    printf("%-42s %10.2f %8.2f %9zu %16.2f\n", name, first_us / 1e3, each_us, launches,
-           each_us - (double)launches * usual_host_us(empty_launch));
+    /* In turns, since the host's speed drifts. */
+    double each[ROUNDS], beyond[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        each[round] = host_us(call, CALLS_PER_ROUND);
+        beyond[round] = each[round] - (double)launches * host_us(empty_launch, CALLS_PER_ROUND);
+    }
+    printf("%-42s %10.2f %8.2f %9zu %16.2f\n", name, first_us / 1e3, median(each, ROUNDS), launches,
+           median(beyond, ROUNDS));
 }
 
 /* ---- Setting up ---- */
