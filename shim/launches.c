@@ -94,7 +94,11 @@ static void pack(struct walk *w, const bool stale[2]) {
     if (written > HARDLY_ANY)
         launch.threads = smaller(round_up(divide_up(threads, larger(sms / launch.grid[1], 1)), 32),
                                  PACK_THREADS);
-    launch.grid[0] = smaller(divide_up(threads, launch.threads), PACK_BLOCKS_PER_SM * sms);
+    /* A block for each piece shares the work best. But a later pass seldom runs, and each of its
+     * blocks takes time to find that out. */
+    launch.grid[0] = divide_up(threads, launch.threads);
+    if (w->pass != w->plan->passes)
+        launch.grid[0] = smaller(launch.grid[0], PACK_BLOCKS_PER_SM * sms);
     emit(w, &launch);
 }
 
