@@ -34,7 +34,7 @@ class Packer {
         for (uint32_t w = blockIdx.x * warps + warp_index(); w < total; w += gridDim.x * warps) {
             const uint32_t strip = w / inner, slab = strip / row_warps, batch = slab / outer;
             const uint32_t k_warp = slab % outer * inner + w % inner;
-            const uint32_t patch = k_warp * k_lanes + (swapped ? lane % 4 : lane % 8);
+            const uint32_t patch = patch_at(k_warp * k_lanes + (swapped ? lane % 4 : lane % 8));
             const uint32_t row =
                 (strip % row_warps * row_lanes + (swapped ? lane / 4 : lane / 8)) * ROWS;
             if (patch >= k_patches || row >= count)
@@ -57,6 +57,15 @@ class Packer {
     const operand &source;
     const ready_rows &rows;
     const int axis;
+
+    /* In a dealt row, four lanes take one patch from each run, so that their words are stored side
+     * by side. */
+    DEVICE uint32_t patch_at(uint32_t place) const {
+        if (K != 8 || !rows.dealt_words)
+            return place;
+        const uint32_t inner = place & (rows.dealt_words - 1);
+        return place - inner + inner % 4 * (rows.dealt_words / 4) + inner / 4;
+    }
 
     DEVICE uint32_t dealt(uint32_t byte) const {
         const uint32_t run_bytes = 4 * rows.dealt_words, inner = byte & (4 * run_bytes - 1);
