@@ -38,6 +38,7 @@ enum intake {
     X(wgmma_128x128_turned_promoted, 128, 128, SUM_PROMOTED, X_TURNED)                             \
     X(wgmma_128x64_turned_promoted, 128, 64, SUM_PROMOTED, X_TURNED)                               \
     X(wgmma_128x32_turned_promoted, 128, 32, SUM_PROMOTED, X_TURNED)                               \
+    X(wgmma_128x128_widening, 128, 128, SUM_DIRECT, X_WIDENED)                                     \
     X(wgmma_128x64_widening, 128, 64, SUM_DIRECT, X_WIDENED)                                       \
     X(wgmma_128x32_widening, 128, 32, SUM_DIRECT, X_WIDENED)                                       \
     X(wgmma_128x16_widening, 128, 16, SUM_DIRECT, X_WIDENED)

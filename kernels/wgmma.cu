@@ -281,6 +281,8 @@ class Block {
      * and the one after it is read. */
     DEVICE void sum_widened(Sums &sums, Cursor &at, uint32_t row, const Tile &tile,
                             uint32_t x) const {
+        /* Beside the widest tile CUDA 12.4 has no registers for it, and serialises the wgmma. */
+        constexpr bool READS_AHEAD = WIDTH < 128 || TOOLKIT >= 1208;
         const auto sum = [&](auto widener) {
             constexpr int CHUNKS = decltype(widener)::CHUNKS, SLICES = decltype(widener)::SLICES;
             uint32_t step = 0;
@@ -295,7 +297,8 @@ class Block {
                 UNROLL
                 for (int i = 0; i < CHUNKS * STRIPS; i++) {
                     uint32_t fragments[SLICES][4];
-                    const auto words = next;
+                    const auto words =
+                        READS_AHEAD ? next : widener.read(rows, i % STRIPS, i / STRIPS);
                     if (i + 1 < CHUNKS * STRIPS)
                         next = widener.read(rows, (i + 1) % STRIPS, (i + 1) / STRIPS);
                     widener.widen(words, i % STRIPS, i / STRIPS, fragments);

@@ -198,12 +198,14 @@ static enum outcome plan_main_loop(const struct planner *p, enum axis large_axis
 }
 
 static double cycles_of(const struct planner *p, const struct pass *pass) {
+    enum { DEALING_COST = 3 }; /* dealt rows are stored a word at a time */
     double panels = (double)divide_up(p->problem->batch, pass->panel_batches), packed = 0;
     for (int axis = 0; axis < 2; axis++) {
         const struct ready_rows *rows = &pass->rows[axis];
         panels *= (double)p->terms->operands[axis].rows / (double)pass->panel[axis];
         if (pass->packed[axis])
-            packed += (double)rows->bytes * (double)pass->panel[axis] *
+            packed += (rows->dealt_words ? DEALING_COST : 1) * (double)rows->bytes *
+                      (double)pass->panel[axis] *
                       (double)(rows->batch_step ? pass->panel_batches : 1);
     }
     return panels * (pass->tiling.cycles + (packed > 0 ? packing_cycles(packed, p->sm_count) : 0));

@@ -19,7 +19,7 @@ static const double CLUSTER_SUM_CYCLES = 951, CLUSTER_RATE = 8.8;
 static const double PACK_CYCLES = 8460, SM_PACK_RATE = 12.9, PACK_RATE = 1700;
 static const double TURNING_ALONE = 0.358, TURNING_TOGETHER = 0.0148, TURNING_PROMOTED = 0.31;
 static const double WIDENING_START = 5000, WIDENING_CYCLES = 800, GROWTH_CYCLES = 400,
-                    WIDENING_HINDRANCE = 0.3;
+                    WIDENING_HINDRANCE = 0.3, WIDENED_MATH_COST = 1.15;
 
 enum { MOST_CANDIDATES = 192, MOST_K_BLOCKS = 8, MOST_OPTIONAL_SPLITS = 32 };
 
@@ -65,7 +65,7 @@ static double step_cycles(const struct workload *w, const struct tiling *t, doub
                      : kernel->summing == SUM_DIRECT ? TURNING_TOGETHER
                                                      : TURNING_PROMOTED);
     if (w->intake == X_WIDENED)
-        math = overlapped(w->growth * height * width / 32,
+        math = overlapped(WIDENED_MATH_COST * w->growth * height * width / 32,
                           WIDENING_CYCLES + w->growth * GROWTH_CYCLES, WIDENING_HINDRANCE);
     const double rows = t->height / (t->shared_axis == down ? 2.0 : 1) +
                         w->growth * width / (t->shared_axis == 1 - down ? 2 : 1);
