@@ -5,7 +5,8 @@
 #include <string.h>
 
 /* Times are in SM cycles, and rates in bytes a cycle. They were fitted to the order of 11,071
- * timings on an H200, and those of widening to 188 shapes, each timed widened and packed. */
+ * timings on an H200, and those of widening to 188 shapes, each timed widened and packed.
+ * WIDENED_MATH_COST is from 14 more on an H100. */
 static const double STEP_CYCLES = 15.9, LEAST_STEP_CYCLES = 210, LOAD_LATENCY = 2250,
                     LOAD_CYCLES = 86.3;
 static const double SHARED_RATE = 167, SM_LOAD_RATE = 112, L2_LOAD_RATE = 9930,
