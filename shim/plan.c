@@ -198,7 +198,7 @@ static enum outcome plan_main_loop(const struct planner *p, enum axis large_axis
 }
 
 static double cycles_of(const struct planner *p, const struct pass *pass) {
-    enum { DEALING_COST = 3 }; /* dealt rows are stored a word at a time */
+    const double DEALING_COST = 2; /* dealt rows are stored a word at a time */
     double panels = (double)divide_up(p->problem->batch, pass->panel_batches), packed = 0;
     for (int axis = 0; axis < 2; axis++) {
         const struct ready_rows *rows = &pass->rows[axis];

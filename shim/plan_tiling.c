@@ -6,7 +6,7 @@
 
 /* Times are in SM cycles, and rates in bytes a cycle. They were fitted to the order of 11,071
  * timings on an H200, and those of widening to 188 shapes, each timed widened and packed.
- * WIDENED_MATH_COST is from 14 more on an H100. */
+ * PACK_RATE and WIDENED_MATH_COST are from an H100. */
 static const double STEP_CYCLES = 15.9, LEAST_STEP_CYCLES = 210, LOAD_LATENCY = 2250,
                     LOAD_CYCLES = 86.3;
 static const double SHARED_RATE = 167, SM_LOAD_RATE = 112, L2_LOAD_RATE = 9930,
@@ -17,7 +17,7 @@ static const double FINISH_CYCLES = 6470, SPLIT_CYCLES = 341, PARTS_RATE = 869;
 static const double L2_BYTES = 1.86e7, REREAD_RATE = 829;
 static const double START_CYCLES = 1330, PAIR_CYCLES = 140;
 static const double CLUSTER_SUM_CYCLES = 951, CLUSTER_RATE = 8.8;
-static const double PACK_CYCLES = 8460, SM_PACK_RATE = 12.9, PACK_RATE = 1700;
+static const double PACK_CYCLES = 8460, SM_PACK_RATE = 12.9, PACK_RATE = 1000;
 static const double TURNING_ALONE = 0.358, TURNING_TOGETHER = 0.0148, TURNING_PROMOTED = 0.31;
 static const double WIDENING_START = 5000, WIDENING_CYCLES = 800, GROWTH_CYCLES = 400,
                     WIDENING_HINDRANCE = 0.3, WIDENED_MATH_COST = 1.15;
